@@ -1,0 +1,74 @@
+"""Synthetic aperture radar processing: raw echoes in, a focused, phase-true image out.
+
+    echoes = sarfocus.read("scene.toml")
+    image = sarfocus.focus(echoes)
+    sarfocus.write(image, "scene.h5")
+
+Only the names in `__all__` are public. Each is loaded on first use, so that the command starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from sarfocus._version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from sarfocus._formats.files import read, write
+    from sarfocus._model.beam import Beam
+    from sarfocus._model.echoes import Echoes
+    from sarfocus._model.errors import AccuracyWarning, InputError
+    from sarfocus._model.grids import GroundGrid, PolarGrid, RadarGrid
+    from sarfocus._model.image import Image
+    from sarfocus._model.tracks import ArmTrack, MeasuredTrack, RailTrack, StraightTrack
+    from sarfocus._model.waveforms import Compressed, Fmcw, Pulsed, Stepped
+    from sarfocus._running.planning import focus, plan
+    from sarfocus._running.plans import Plan
+
+__all__ = [
+    "AccuracyWarning",
+    "ArmTrack",
+    "Beam",
+    "Compressed",
+    "Echoes",
+    "Fmcw",
+    "GroundGrid",
+    "Image",
+    "InputError",
+    "MeasuredTrack",
+    "Plan",
+    "PolarGrid",
+    "Pulsed",
+    "RadarGrid",
+    "RailTrack",
+    "Stepped",
+    "StraightTrack",
+    "focus",
+    "plan",
+    "read",
+    "write",
+]
+
+_HOMES = {
+    "_formats.files": ("read", "write"),
+    "_model.beam": ("Beam",),
+    "_model.echoes": ("Echoes",),
+    "_model.errors": ("AccuracyWarning", "InputError"),
+    "_model.grids": ("GroundGrid", "PolarGrid", "RadarGrid"),
+    "_model.image": ("Image",),
+    "_model.tracks": ("ArmTrack", "MeasuredTrack", "RailTrack", "StraightTrack"),
+    "_model.waveforms": ("Compressed", "Fmcw", "Pulsed", "Stepped"),
+    "_running.planning": ("focus", "plan"),
+    "_running.plans": ("Plan",),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"sarfocus.{module}"), name)
+        raise AttributeError(f"module 'sarfocus' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The hardware that carries out the work which the algorithms describe."""

@@ -1,0 +1,1 @@
+"""The CPU: SciPy transforms and Numba kernels on blocks that fit the cache."""

@@ -1,0 +1,1 @@
+"""NVIDIA GPUs: cuFFT and the kernels in the .cu files here, through CuPy."""

@@ -1,0 +1,1 @@
+"""Frozen values that describe a radar, its echoes and its images. Each is checked once, when it is made."""

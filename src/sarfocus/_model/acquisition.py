@@ -1,0 +1,208 @@
+"""Everything about a recording but its samples, and the geometry that every algorithm derives from it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from sarfocus._model.beam import Beam
+from sarfocus._model.errors import InputError
+from sarfocus._model.reference_line import ReferenceLine, fit_line
+from sarfocus._model.tracks import ArmTrack, MeasuredTrack, StraightTrack, Track
+from sarfocus._model.values import Floats, Value, at_range
+from sarfocus._model.waveforms import Compressed, Fmcw, Pulsed, Stepped, Waveform
+
+# A track that strays less than this share of its length from its line holds its beam steady about that line.
+_STEADY_STRAY = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Acquisition(Value):
+    """A waveform, a track and a beam that agree with each other and with `pulses` × `per_pulse` samples."""
+
+    waveform: Waveform
+    track: Track
+    beam: Beam
+    pulses: int
+    per_pulse: int
+
+    def __post_init__(self) -> None:
+        for name, kind, choices in (
+            ("waveform", Waveform, "Pulsed, Compressed, Fmcw or Stepped"),
+            ("track", Track, "StraightTrack, RailTrack, ArmTrack or MeasuredTrack"),
+            ("beam", Beam, "Beam"),
+        ):
+            if not isinstance(getattr(self, name), kind):
+                raise InputError(f"{name} must be a {choices}, but it is {type(getattr(self, name)).__name__}.")
+        if self.pulses == 0:
+            raise InputError("The recording has no pulses. Check its file, and any range of pulses that is kept.")
+        if self.pulses < 2 or self.per_pulse < 2:
+            raise InputError(
+                f"An image needs at least 2 pulses of 2 samples, but the recording has {self.pulses} of "
+                f"{self.per_pulse}. Samples are [pulse, sample]."
+            )
+        self._check_rows()
+        self._check_sweep()
+        self._check_centroid()
+
+    def _check_rows(self) -> None:
+        by_pulse = {
+            "The track": getattr(self.track, "positions_m", None),
+            "first_sample_delay_s": getattr(self.waveform, "first_sample_delay_s", None),
+        }
+        for name, rows in by_pulse.items():
+            if isinstance(rows, np.ndarray) and len(rows) != self.pulses:
+                hint = " Are the samples transposed?" if len(rows) == self.per_pulse else ""
+                raise InputError(f"{name} has {len(rows)} rows for {self.pulses} pulses. Give one a pulse.{hint}")
+
+    def _check_sweep(self) -> None:
+        if isinstance(self.waveform, Fmcw | Stepped):
+            first_hz, step_hz = self.waveform._sweep_hz()
+            lowest_hz = min(first_hz, first_hz + step_hz * (self.per_pulse - 1))
+            if lowest_hz <= 0 or self.bandwidth_hz < 1e-6 * self.centre_hz:
+                raise InputError(
+                    f"The sweep starts at {first_hz:.6g} Hz and takes {self.per_pulse} steps of {step_hz:.6g} Hz, "
+                    "which is no usable band. Check the units: they are Hz, Hz/s and s."
+                )
+
+    def _check_centroid(self) -> None:
+        if self.beam.doppler_centroid_hz is None:
+            return
+        table = np.atleast_2d(self.beam.doppler_centroid_hz)
+        if not table[:, -1].any():
+            return
+        if self.times_s is None:
+            raise InputError("doppler_centroid_hz needs a track with a speed or with times. Give squint_deg instead.")
+        if np.abs(self.squint_sine(table[:, 0])).max() >= 1:
+            raise InputError(
+                f"doppler_centroid_hz reaches {np.abs(table[:, -1]).max():g}, beyond the Doppler of a point straight "
+                "ahead, 2v/λ. Check it, the speed and the frequency."
+            )
+
+    def crop(self, pulses: range, samples: range) -> Self:
+        """The acquisition of these pulses and samples alone."""
+        return replace(
+            self,
+            waveform=self.waveform._crop(pulses, samples.start),
+            track=self.track._crop(pulses),
+            pulses=len(pulses),
+            per_pulse=len(samples),
+        )
+
+    @property
+    def centre_hz(self) -> float:
+        """The carrier, or the mean of the samples' frequencies."""
+        return self.waveform._band_hz(self.per_pulse)[0]
+
+    @property
+    def bandwidth_hz(self) -> float:
+        return self.waveform._band_hz(self.per_pulse)[1]
+
+    @property
+    def wavelength_m(self) -> float:
+        return self.waveform.wave_speed_m_per_s / self.centre_hz
+
+    @cached_property
+    def times_s(self) -> Floats | None:
+        """[pulse], or None for a track without times."""
+        return self.track._times_s(self.pulses)
+
+    @property
+    def duration_s(self) -> float | None:
+        """How long the radar took to record, where the track says."""
+        if self.times_s is None:
+            return None
+        return float(self.times_s[-1] - self.times_s[0]) * self.pulses / (self.pulses - 1)
+
+    @cached_property
+    def sender_m(self) -> Floats:
+        """[pulse, 3]."""
+        return self.track._positions_m(self.pulses)
+
+    @property
+    def receiver_m(self) -> Floats | None:
+        """[pulse, 3], or None where one antenna sends and receives."""
+        return self.track.receiver_positions_m if isinstance(self.track, MeasuredTrack) else None
+
+    @cached_property
+    def phase_centre_m(self) -> Floats:
+        """[pulse, 3]: halfway between sender and receiver. The beam's angles are taken from here."""
+        return self.sender_m if self.receiver_m is None else (self.sender_m + self.receiver_m) / 2
+
+    @cached_property
+    def reference_range_m(self) -> Floats:
+        """[pulse]: R_ref of stepped echoes, and zero for the other kinds."""
+        if not isinstance(self.waveform, Stepped):
+            return np.zeros(self.pulses)
+        if isinstance(self.track, MeasuredTrack) and self.track.reference_range_m is not None:
+            return self.track.reference_range_m
+        return np.full(self.pulses, self.waveform.reference_range_m)
+
+    @cached_property
+    def line(self) -> ReferenceLine:
+        return fit_line(self.phase_centre_m, self.times_s, self.track.first_pulse, self.track.look)
+
+    @cached_property
+    def heading(self) -> Floats:
+        """[pulse, 3]: the unit vector of travel about which the beam is a cone.
+
+        That is the direction of the reference line for a nearly straight track, whose sway does not turn the antenna,
+        and the track's own direction for an arm or a curve.
+        """
+        if isinstance(self.track, ArmTrack):
+            angles = np.radians(self.track._angles_deg(self.pulses))
+            tangent = np.stack([np.cos(angles), -np.sin(angles), np.zeros(self.pulses)], axis=1)
+            return np.asarray(np.sign(self.track.step_deg) * tangent)
+        if self.is_nearly_straight:
+            return np.broadcast_to(self.line.ahead, (self.pulses, 3))
+        # A chord over 2% of the track either side evens out the noise of navigation.
+        pulse, reach = np.arange(self.pulses), max(1, self.pulses // 50)
+        centres = self.phase_centre_m
+        chords = centres[np.minimum(pulse + reach, self.pulses - 1)] - centres[np.maximum(pulse - reach, 0)]
+        return np.asarray(chords / np.maximum(np.linalg.norm(chords, axis=1, keepdims=True), 1e-300))
+
+    @cached_property
+    def is_nearly_straight(self) -> bool:
+        if not isinstance(self.track, MeasuredTrack):
+            return not isinstance(self.track, ArmTrack)
+        try:
+            azimuth, side, up = self.line.coordinates_m(self.phase_centre_m).T
+        except InputError:
+            return False
+        return bool(np.hypot(side, up).max() < _STEADY_STRAY * np.ptp(azimuth))
+
+    def speed_ratio(self, range_m: float | Floats) -> Floats:
+        """The effective speed at these closest ranges over the platform's. It stretches distances along the track."""
+        if isinstance(self.track, StraightTrack):
+            return self.track._effective_speed_at(range_m) / self.track.speed_m_per_s
+        return np.ones(np.shape(range_m))
+
+    def squint_sine(self, range_m: float | Floats) -> Floats:
+        """sin θ of the beam's centre, for points at these closest ranges."""
+        centroid_hz = self.beam.doppler_centroid_hz
+        if centroid_hz is None or self.times_s is None:
+            return np.full(np.shape(range_m), np.sin(np.radians(self.beam.squint_deg or 0.0)))
+        assert self.line.speed_m_per_s is not None
+        speed = self.line.speed_m_per_s * self.speed_ratio(range_m)
+        return at_range(centroid_hz, range_m) * self.wavelength_m / (2 * speed)
+
+    def beam_sines(self, range_m: float | Floats) -> tuple[Floats, Floats]:
+        """The least and greatest sin θ of the pulses summed for points at these closest ranges.
+
+        A beam without a width spans one PRF of Doppler, which is the rule on the radar grid. On other grids it sets
+        no limit.
+        """
+        centre = self.squint_sine(range_m)
+        if self.beam.width_deg is None:
+            half = self.wavelength_m / (4 * self.line.spacing_m * self.speed_ratio(range_m))
+            return np.maximum(centre - half, -1.0), np.minimum(centre + half, 1.0)
+        squint, half_width = np.arcsin(centre), np.radians(self.beam.width_deg) / 2
+        return np.sin(np.maximum(squint - half_width, -np.pi / 2)), np.sin(np.minimum(squint + half_width, np.pi / 2))
+
+    def first_delay_s(self) -> Floats:
+        """[pulse]: the delay of each pulse's first sample, less that of the cables. For pulsed and compressed echoes."""
+        waveform = self.waveform
+        assert isinstance(waveform, Pulsed | Compressed)
+        delay_s = waveform.first_sample_delay_s - 2 * waveform.range_offset_m / waveform.wave_speed_m_per_s
+        return np.broadcast_to(delay_s, (self.pulses,))

@@ -1,0 +1,34 @@
+"""Which pulses see a point."""
+
+from dataclasses import dataclass
+
+from sarfocus._model.errors import InputError
+from sarfocus._model.values import Floats, Value
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Beam(Value):
+    """A cone about the direction of travel: sin θ = (distance ahead)/(slant range), and Doppler is 2v·sin θ/λ.
+
+    A pulse counts when |θ − squint| ≤ width/2. On an arm, θ is measured from the arm. The centre is given by
+    `squint_deg` (positive ahead), or by `doppler_centroid_hz`: absolute, not folded, as one number or as rows of
+    [range_m, hz]. With neither, the beam is broadside.
+    """
+
+    doppler_centroid_hz: float | Floats | None = None
+    squint_deg: float | None = None
+    width_deg: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.doppler_centroid_hz is not None:
+            self._check_number_or_range_table("doppler_centroid_hz")
+        if self.squint_deg is not None:
+            self._check_numbers("squint_deg")
+            if self.doppler_centroid_hz is not None:
+                raise InputError("doppler_centroid_hz and squint_deg both say where the beam points. Keep one.")
+            if abs(self.squint_deg) >= 90:
+                raise InputError(f"squint_deg must lie between -90 and 90, but it is {self.squint_deg:g}.")
+        if self.width_deg is not None:
+            self._check_numbers("width_deg", positive=True)
+            if self.width_deg > 180:
+                raise InputError(f"width_deg must be at most 180, but it is {self.width_deg:g}.")

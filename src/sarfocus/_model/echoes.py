@@ -1,0 +1,61 @@
+"""A recording: samples, and what is needed to focus them."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+from sarfocus._model.acquisition import Acquisition
+from sarfocus._model.beam import Beam
+from sarfocus._model.errors import InputError
+from sarfocus._model.samples import as_samples
+from sarfocus._model.tracks import Track
+from sarfocus._model.values import Array
+from sarfocus._model.waveforms import Fmcw, Waveform
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where echoes came from: every file that was read, the named one first, and the text of their description."""
+
+    files: tuple[Path, ...] = ()
+    description: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Echoes:
+    """Raw echoes.
+
+    `samples` is [pulse, sample]: a complex NumPy or CuPy array (real will do for FMCW), or integers or floats as
+    [pulse, sample, 2], I then Q. Read from a file, they may be an array-like that decodes on demand, which
+    `numpy.asarray` turns into an array. They are never copied or changed.
+    """
+
+    samples: Array
+    waveform: Waveform
+    track: Track
+    beam: Beam = field(default_factory=Beam)
+    _origin: Origin = field(default=Origin(), repr=False, kw_only=True)
+    _acquisition: Acquisition = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        source = as_samples(self.samples)
+        object.__setattr__(self, "_acquisition", Acquisition(self.waveform, self.track, self.beam, *source.shape))
+        if source.is_real and not isinstance(self.waveform, Fmcw):
+            raise InputError(
+                f"The samples are real, but {self.waveform.kind} echoes need I and Q. "
+                "Give complex numbers, or [pulse, sample, 2]; for a binary file, set iq_order."
+            )
+
+    def _crop(self, pulses: range, samples: range) -> Self:
+        """These pulses and samples alone, in the coordinates of the whole."""
+        for name, kept, count in zip(
+            ("pulses", "samples"), (pulses, samples), as_samples(self.samples).shape, strict=True
+        ):
+            if not 0 <= kept.start < kept.stop <= count:
+                raise InputError(
+                    f"The {name} from {kept.start} up to {kept.stop} cannot be kept: the recording has {count}. "
+                    f"Give a first and a larger last, between 0 and {count}."
+                )
+        part = self._acquisition.crop(pulses, samples)
+        source = as_samples(self.samples).crop(pulses, samples)
+        return replace(self, samples=source, waveform=part.waveform, track=part.track)

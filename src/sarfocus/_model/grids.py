@@ -1,0 +1,101 @@
+"""Where an image's pixels lie. Axes are evenly spaced and rise."""
+
+from dataclasses import dataclass
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+
+from sarfocus._model.errors import InputError
+from sarfocus._model.values import Floats, Value
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Grid(Value):
+    """`terrain` is the height z in metres: one number, or one a pixel. None takes the track's `terrain_height_m`."""
+
+    kind: ClassVar[str]
+    axis_names: ClassVar[tuple[str, str]]
+    axis_units: ClassVar[tuple[str, str]] = ("m", "m")
+    terrain: float | Floats | None = None
+
+    def __post_init__(self) -> None:
+        for name in self.axis_names:
+            self._check_axis(name)
+        if np.isscalar(self.terrain):
+            self._check_numbers("terrain")
+        elif self.terrain is not None:
+            self._check_array("terrain", *self.shape)
+
+    def _check_axis(self, name: str) -> None:
+        self._check_array(name, None)
+        axis = getattr(self, name)
+        even = np.linspace(axis[0], axis[-1], len(axis))
+        if len(axis) > 1 and not np.abs(axis - even).max() < 1e-3 * spacing(axis):
+            raise InputError(f"The axis {name} must be evenly spaced and rise. numpy.linspace makes such an axis.")
+        # Kernels place pixels by a start and a step, so an axis rounded to float32 is made to say the same.
+        if np.abs(axis - even).max() > 1e-13 * np.abs(axis).max():
+            self._set(name, even)
+            self._check_array(name, None)
+
+    @property
+    def axes(self) -> tuple[Floats, Floats]:
+        """The coordinates of the rows and of the columns."""
+        return getattr(self, self.axis_names[0]), getattr(self, self.axis_names[1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.axes[0]), len(self.axes[1])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RadarGrid(_Grid):
+    """Pixels [azimuth, range]: metres along the track of closest approach, and closest slant range in metres.
+
+    A pixel is I(p)·exp(−j4π·range/λ), as in any single-look complex product.
+    """
+
+    kind: ClassVar[str] = "radar"
+    axis_names: ClassVar[tuple[str, str]] = ("azimuth", "range")
+    azimuth: Floats
+    range: Floats
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class GroundGrid(_Grid):
+    """Pixels [y, x], in metres, on the terrain."""
+
+    kind: ClassVar[str] = "ground"
+    axis_names: ClassVar[tuple[str, str]] = ("y", "x")
+    x: Floats
+    y: Floats
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PolarGrid(_Grid):
+    """Pixels [angle, range] on the terrain: degrees from +y towards +x, and horizontal metres from `centre_m`.
+
+    `centre_m` is (x, y). None takes the middle of the rail, or the hub of the arm.
+    """
+
+    kind: ClassVar[str] = "polar"
+    axis_names: ClassVar[tuple[str, str]] = ("angle", "range")
+    axis_units: ClassVar[tuple[str, str]] = ("degree", "m")
+    angle: Floats
+    range: Floats
+    centre_m: Floats | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.centre_m is not None:
+            self._check_array("centre_m", 2)
+        if self.range[0] < 0:
+            raise InputError(f"A polar grid's range cannot be negative, but it starts at {self.range[0]:g} m.")
+
+
+Grid: TypeAlias = RadarGrid | GroundGrid | PolarGrid
+GRIDS: dict[str, type[Grid]] = {grid.kind: grid for grid in (RadarGrid, GroundGrid, PolarGrid)}
+
+
+def spacing(axis: Floats) -> float:
+    """The step of an even axis, or 1 if it has a single point."""
+    return float(axis[-1] - axis[0]) / (len(axis) - 1) if len(axis) > 1 else 1.0

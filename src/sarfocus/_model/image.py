@@ -1,0 +1,42 @@
+"""A focused image, and the record of how it was made."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sarfocus._model.acquisition import Acquisition
+from sarfocus._model.echoes import Origin
+from sarfocus._model.errors import InputError
+from sarfocus._model.grids import Grid
+from sarfocus._model.values import Array
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """All that is needed, with the samples and the grid, to repeat a run.
+
+    acquisition: of the pulses that were focused.
+    options: `algorithm`, `devices`, `precision`, `window`, `pad`, `zero_invalid` and, if given, `pulses`, as they were
+        settled (never "auto") and as `focus` takes them.
+    warnings: what was said of the image's accuracy.
+    """
+
+    acquisition: Acquisition
+    origin: Origin
+    options: Mapping[str, str | bool]
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Complex `pixels` on a `grid`. A point of amplitude a that N pulses saw peaks at a·N."""
+
+    pixels: Array
+    grid: Grid
+    _provenance: Provenance | None = field(default=None, repr=False, kw_only=True)
+
+    def __post_init__(self) -> None:
+        if tuple(self.pixels.shape) != self.grid.shape:
+            raise InputError(
+                f"The pixels have the shape {list(self.pixels.shape)}, but the grid has {list(self.grid.shape)}: "
+                f"[{', '.join(self.grid.axis_names)}]."
+            )

@@ -1,0 +1,108 @@
+"""Work as passes over lines: where the algorithms and the devices meet.
+
+A pass names an axis and the steps done to each line along it. Lines are independent, so any block of them can go to
+any device, and every size and coefficient belongs to the pass, so all blocks and devices give one result. The steps
+are a small closed set of linear operations.
+
+Below, l counts a pass's lines and k the samples along a line.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sarfocus._model.values import Floats
+from sarfocus._model.windows import Window
+
+
+class Axis(IntEnum):
+    """The axis along which a pass's lines run."""
+
+    AZIMUTH = 0
+    RANGE = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Separable:
+    """f[l, k] = Σ_t by_line[t, l]·by_sample[t, k], in float64: a few coefficients in place of a full-size table."""
+
+    by_line: Floats
+    by_sample: Floats
+
+    @staticmethod
+    def product(by_line: Floats, by_sample: Floats) -> "Separable":
+        return Separable(np.array([by_line], np.float64), np.array([by_sample], np.float64))
+
+    def __add__(self, other: "Separable") -> "Separable":
+        return Separable(np.vstack([self.by_line, other.by_line]), np.vstack([self.by_sample, other.by_sample]))
+
+
+@dataclass(frozen=True, eq=False)
+class Taper:
+    """A window over the span −½ ≤ position[l, k] ≤ ½, and zero outside it.
+
+    Each edge is a ramp 1/`bins` wide, so a bin that the edge crosses counts in part, and rounding cannot flip it.
+    """
+
+    position: Separable
+    window: Window
+    bins: float
+
+
+@dataclass(frozen=True)
+class Transform:
+    """y[m] = Σ_k x[k]·exp(∓j2π·k·m/n), with the plus when `inverse`. Neither direction is scaled."""
+
+    inverse: bool = False
+
+
+@dataclass(frozen=True)
+class Take:
+    """y[k] = x[(start + k) mod n] for k < length: a crop, a turn, or the unfolding of a periodic spectrum."""
+
+    start: int
+    length: int
+
+
+@dataclass(frozen=True)
+class Put:
+    """y[(start + k) mod length] += x[k], from zeros: padding, or folding. It is the adjoint of `Take`."""
+
+    start: int
+    length: int
+
+
+@dataclass(frozen=True, eq=False)
+class Multiply:
+    """y[l, k] = x[l, k]·by_line[l]·by_sample[k]·taper[l, k]·exp(j2π·turns[l, k]). Absent factors are 1."""
+
+    turns: Separable | None = None
+    by_line: NDArray[Any] | None = None
+    by_sample: NDArray[Any] | None = None
+    taper: Taper | None = None
+
+
+Step: TypeAlias = Transform | Take | Put | Multiply
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """Steps along one axis. `gives` says what the axes mean afterwards."""
+
+    axis: Axis
+    steps: tuple[Step, ...]
+    gives: str
+
+    def lengths(self, length: int) -> list[int]:
+        """The length of a line before the first step and after each."""
+        lengths = [length]
+        for step in self.steps:
+            lengths.append(getattr(step, "length", lengths[-1]))
+        return lengths
+
+    def shape_after(self, shape: tuple[int, int]) -> tuple[int, int]:
+        length = self.lengths(shape[self.axis])[-1]
+        return (length, shape[1]) if self.axis == Axis.AZIMUTH else (shape[0], length)

@@ -1,0 +1,204 @@
+"""Samples as a radar stored them, read block by block.
+
+Integers stay integers until a device reads them: a byte pair crosses the link to a GPU four times as fast as a
+complex64. So a source hands out its numbers as they are, with the `Encoding` that turns them into echoes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike, NDArray
+
+from sarfocus._model.errors import InputError
+from sarfocus._model.values import Array, Floats
+
+
+class Stored(Protocol):
+    """Stored numbers, [pulse, sample, component]: I and Q, or one real component. Arrays and memory maps are such."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __getitem__(self, block: tuple[slice, slice], /) -> Array: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """echo[n, k] = gain[n]·((I − offset) ± j(Q − offset)) − background[k], with the minus when `conjugate`."""
+
+    offset: float = 0.0
+    conjugate: bool = False
+    gain: Floats | None = None
+    background: NDArray[np.complex128] | None = None
+
+    @property
+    def is_plain(self) -> bool:
+        return not self.offset and not self.conjugate and self.gain is None and self.background is None
+
+
+class Samples(NDArrayOperatorsMixin):
+    """Echoes [pulse, sample] that are decoded when they are read. Index it, or give it to NumPy, like an array.
+
+    `parts` are stacked along pulses. With `zero_invalid`, stored NaNs and infinities are read as zero.
+    """
+
+    ndim = 2
+
+    def __init__(self, parts: Sequence[Stored], encoding: Encoding | None = None, zero_invalid: bool = False) -> None:
+        self.parts = tuple(parts)
+        self.encoding = encoding or Encoding()
+        self.zero_invalid = zero_invalid
+        self._starts = np.cumsum([0] + [part.shape[0] for part in self.parts]).tolist()
+        _, per_pulse, self.components = self.parts[0].shape
+        self.shape: tuple[int, int] = (self._starts[-1], per_pulse)
+        stored = np.result_type(*(part.dtype for part in self.parts)).newbyteorder("=")
+        # Devices read neither half nor extended precision.
+        self.stored_dtype = np.dtype(f"f{min(max(stored.itemsize, 4), 8)}") if stored.kind == "f" else stored
+
+    @property
+    def is_real(self) -> bool:
+        return self.components == 1
+
+    @property
+    def on_gpu(self) -> bool:
+        return is_on_gpu(self.parts[0])
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the decoded echoes."""
+        return np.result_type(self.stored_dtype, np.float32 if self.is_real else np.complex64)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"Samples({self.shape[0]} pulses × {self.shape[1]}, stored as {self.components} × {self.stored_dtype})"
+
+    def whole(self) -> Array | None:
+        """The stored numbers as one array that a device can read in place, with each pulse contiguous, or None."""
+        part: Array = self.parts[0]
+        if len(self.parts) > 1 or self.zero_invalid or not hasattr(part, "strides") or part.dtype != self.stored_dtype:
+            return None
+        pulse_stride, sample_stride, component_stride = part.strides
+        address = part.data.ptr if self.on_gpu else part.ctypes.data
+        size = part.itemsize * self.components
+        packed = sample_stride == size and (self.is_real or component_stride == part.itemsize)
+        aligned = pulse_stride % size == 0 and address % size == 0
+        return part if packed and aligned and pulse_stride >= size * self.shape[1] else None
+
+    def copy_stored(self, pulses: range, samples: range, out: Array) -> None:
+        """Copy a block of stored numbers into `out`, [pulse, sample, component], in the type of `out`."""
+        for part, start in zip(self.parts, self._starts, strict=False):
+            first, last = max(pulses.start, start), min(pulses.stop, start + part.shape[0])
+            if first < last:
+                block = part[first - start : last - start, samples.start : samples.stop]
+                out[first - pulses.start : last - pulses.start] = block
+        if self.zero_invalid and self.stored_dtype.kind == "f":
+            out[~np.isfinite(out).all(axis=-1)] = self.encoding.offset
+
+    def decode(self, pulses: range, samples: range, out: NDArray[Any]) -> None:
+        """Write a block of echoes into `out`, a complex array [pulse, sample] whose rows are contiguous."""
+        encoding, pairs = self.encoding, as_components(out)
+        stored = pairs[..., : self.components]
+        self.copy_stored(pulses, samples, stored)
+        if encoding.offset:
+            stored -= encoding.offset
+        if self.is_real:
+            out.imag = 0
+        elif encoding.conjugate:
+            np.conjugate(out, out=out)
+        if encoding.gain is not None:
+            pairs *= encoding.gain[pulses.start : pulses.stop, None, None].astype(pairs.dtype)
+        if encoding.background is not None:
+            out -= encoding.background[samples.start : samples.stop].astype(out.dtype)
+
+    def crop(self, pulses: range, samples: range) -> Self:
+        """These pulses and samples alone. Nothing is read."""
+        parts = []
+        for part, start in zip(self.parts, self._starts, strict=False):
+            kept = range(max(pulses.start - start, 0), min(pulses.stop - start, part.shape[0]))
+            if kept:
+                sliceable = hasattr(part, "strides")
+                parts.append(
+                    part[kept.start : kept.stop, samples.start : samples.stop]
+                    if sliceable
+                    else _Cropped(part, kept, samples)
+                )
+        gain, background = self.encoding.gain, self.encoding.background
+        encoding = replace(
+            self.encoding,
+            gain=None if gain is None else gain[pulses.start : pulses.stop],
+            background=None if background is None else background[samples.start : samples.stop],
+        )
+        return type(self)(parts, encoding, self.zero_invalid)
+
+    def _decoded(self, pulses: range) -> NDArray[Any]:
+        out = np.empty((len(pulses), self.shape[1]), np.result_type(self.dtype, np.complex64))
+        self.decode(pulses, range(self.shape[1]), out)
+        return out.real.copy() if self.is_real else out
+
+    def __getitem__(self, index: Any) -> Any:
+        first, rest = (index[0], index[1:]) if isinstance(index, tuple) else (index, ())
+        if isinstance(first, int | np.integer):
+            pulse = range(len(self))[first]
+            return self._decoded(range(pulse, pulse + 1))[(0, *rest)]
+        if isinstance(first, slice) and first.step in (None, 1):
+            return self._decoded(range(len(self))[first])[(slice(None), *rest)]
+        return np.asarray(self)[index]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self._decoded(range(len(self))), dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        if any(isinstance(output, Samples) for output in keywords.get("out", ())):
+            raise TypeError("Stored samples are read-only. Work on numpy.array(samples), which is a copy.")
+        arrays = [np.asarray(each) if isinstance(each, Samples) else each for each in inputs]
+        return getattr(ufunc, method)(*arrays, **keywords)
+
+
+class _Cropped:
+    """A part of stored numbers that have no views of their own."""
+
+    def __init__(self, stored: Stored, pulses: range, samples: range) -> None:
+        self._stored, self._pulses, self._samples = stored, pulses, samples
+        self.shape = (len(pulses), len(samples), stored.shape[2])
+        self.dtype = stored.dtype
+
+    def __getitem__(self, block: tuple[slice, slice], /) -> Array:
+        pulses, samples = self._pulses[block[0]], self._samples[block[1]]
+        return self._stored[pulses.start : pulses.stop, samples.start : samples.stop]
+
+
+def is_on_gpu(array: object) -> bool:
+    return hasattr(array, "__cuda_array_interface__")
+
+
+def as_components(array: Array) -> Array:
+    """A view [pulse, sample, component] of complex or real numbers [pulse, sample], or of I, Q pairs."""
+    if array.ndim == 2 and array.dtype.names is not None and len(array.dtype.names) == 2:
+        first, second = array.dtype[0], array.dtype[1]
+        if first == second and first.kind in "iuf" and array.dtype.itemsize == 2 * first.itemsize:
+            return array[..., None].view(first)
+    if array.ndim == 2 and array.dtype.kind == "c":
+        return array[..., None].view(array.real.dtype)
+    if array.ndim == 2 and array.dtype.kind in "iuf":
+        return array[..., None]
+    if array.ndim == 3 and array.shape[2] == 2 and array.dtype.kind in "iuf":
+        return array
+    raise InputError(
+        "Samples must be numbers [pulse, sample], or I and Q as [pulse, sample, 2], but they are "
+        f"{array.dtype} of shape {list(array.shape)}."
+    )
+
+
+def as_samples(samples: Any) -> Samples:
+    """Wrap a NumPy or CuPy array, without a copy."""
+    if isinstance(samples, Samples):
+        return samples
+    return Samples([as_components(samples if is_on_gpu(samples) else np.asarray(samples))])

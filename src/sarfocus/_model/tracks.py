@@ -1,0 +1,178 @@
+"""Where the antenna is for each pulse. Frames are right-handed with z up, in metres."""
+
+import numbers
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal, Self, TypeAlias
+
+import numpy as np
+
+from sarfocus._model.errors import InputError
+from sarfocus._model.values import Floats, Value, at_range
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Track(Value, ABC):
+    """`look` is the side of the radar grid and of motion compensation; left of +x is +y.
+
+    `first_pulse` counts the pulses left out before the first that was kept, so that a part of a recording keeps the
+    coordinates of the whole.
+    """
+
+    kind: ClassVar[str]
+    look: Literal["left", "right"] = "left"
+    terrain_height_m: float = 0.0
+    first_pulse: int = 0
+
+    def __post_init__(self) -> None:
+        if self.look not in ("left", "right"):
+            raise InputError(f'look must be "left" or "right", but it is {self.look!r}.')
+        if not isinstance(self.first_pulse, numbers.Integral):
+            raise InputError(f"first_pulse must be a whole number, but it is {self.first_pulse!r}.")
+        self._check_numbers("terrain_height_m")
+
+    @abstractmethod
+    def _positions_m(self, pulses: int) -> Floats:
+        """[pulse, 3]: the sending antenna."""
+
+    def _times_s(self, pulses: int) -> Floats | None:
+        """[pulse], or None where the antenna stands still for each pulse and the times are unknown."""
+        return None
+
+    def _crop(self, pulses: range) -> Self:
+        return replace(self, first_pulse=self.first_pulse + pulses.start)
+
+    def _along_x(self, pulses: int, spacing_m: float, height_m: float) -> Floats:
+        positions = np.zeros((pulses, 3))
+        positions[:, 0] = (self.first_pulse + np.arange(pulses)) * spacing_m
+        positions[:, 2] = height_m
+        return positions
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class StraightTrack(_Track):
+    """Steady flight along +x from (0, 0, height_m).
+
+    A point at closest range R, passed at time t0, is at range √(R² + V(R)²(t − t0)²). V is `speed_m_per_s`, unless
+    `effective_speed_m_per_s` gives it as rows of [range_m, speed], as for a satellite over a wide swath.
+    """
+
+    kind: ClassVar[str] = "straight"
+    speed_m_per_s: float
+    prf_hz: float
+    height_m: float = 0.0
+    effective_speed_m_per_s: float | Floats | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_numbers("speed_m_per_s", "prf_hz", positive=True)
+        self._check_numbers("height_m")
+        if self.effective_speed_m_per_s is not None:
+            self._check_number_or_range_table("effective_speed_m_per_s")
+            speeds = np.atleast_2d(self.effective_speed_m_per_s)[:, -1]
+            if np.any(np.abs(speeds / self.speed_m_per_s - 1) > 0.5):
+                raise InputError(
+                    f"effective_speed_m_per_s must lie within half of speed_m_per_s = {self.speed_m_per_s:g}. "
+                    "Give [[range_m, speed], ...], in metres and metres a second."
+                )
+
+    def _effective_speed_at(self, range_m: float | Floats) -> Floats:
+        table = self.effective_speed_m_per_s
+        return at_range(self.speed_m_per_s if table is None else table, range_m)
+
+    def _positions_m(self, pulses: int) -> Floats:
+        return self._along_x(pulses, self.speed_m_per_s / self.prf_hz, self.height_m)
+
+    def _times_s(self, pulses: int) -> Floats:
+        return (self.first_pulse + np.arange(pulses)) / self.prf_hz
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RailTrack(_Track):
+    """Steps of `spacing_m` along +x from (0, 0, height_m), standing still for each pulse."""
+
+    kind: ClassVar[str] = "rail"
+    spacing_m: float
+    height_m: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_numbers("spacing_m", positive=True)
+        self._check_numbers("height_m")
+
+    def _positions_m(self, pulses: int) -> Floats:
+        return self._along_x(pulses, self.spacing_m, self.height_m)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ArmTrack(_Track):
+    """An arm that turns about (0, 0, height_m) and looks outwards. Angles count from +y towards +x."""
+
+    kind: ClassVar[str] = "arm"
+    arm_m: float
+    step_deg: float
+    start_deg: float = 0.0
+    height_m: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_numbers("arm_m", positive=True)
+        self._check_numbers("step_deg", nonzero=True)
+        self._check_numbers("start_deg", "height_m")
+
+    def _angles_deg(self, pulses: int) -> Floats:
+        return self.start_deg + (self.first_pulse + np.arange(pulses, dtype=np.float64)) * self.step_deg
+
+    def _positions_m(self, pulses: int) -> Floats:
+        angles = np.radians(self._angles_deg(pulses))
+        return np.stack([self.arm_m * np.sin(angles), self.arm_m * np.cos(angles), np.full(pulses, self.height_m)], 1)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class MeasuredTrack(_Track):
+    """Any path, with one row a pulse.
+
+    positions_m: [pulse, 3], the antenna, or the sender when there is a separate receiver.
+    receiver_positions_m: [pulse, 3].
+    times_s: [pulse], rising. An FMCW radar whose track has times moves during its sweep.
+    reference_range_m: [pulse], for stepped echoes.
+    origin: latitude and longitude in degrees and ellipsoidal height in metres of the point (0, 0, 0), when the frame
+        is east, north, up on WGS-84.
+    """
+
+    kind: ClassVar[str] = "measured"
+    positions_m: Floats
+    receiver_positions_m: Floats | None = None
+    times_s: Floats | None = None
+    reference_range_m: Floats | None = None
+    origin: Floats | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_array("positions_m", None, 3)
+        pulses = len(self.positions_m)
+        shapes = {"receiver_positions_m": (pulses, 3), "times_s": (pulses,), "reference_range_m": (pulses,)}
+        for name, shape in (shapes | {"origin": (3,)}).items():
+            if getattr(self, name) is not None:
+                self._check_array(name, *shape)
+        if self.times_s is not None and np.any(np.diff(self.times_s) <= 0):
+            pulse = int(np.argmax(np.diff(self.times_s) <= 0)) + 1
+            raise InputError(f"times_s must rise, but pulse {pulse} is no later than the one before it.")
+
+    def _positions_m(self, pulses: int) -> Floats:
+        return self.positions_m
+
+    def _times_s(self, pulses: int) -> Floats | None:
+        return self.times_s
+
+    def _crop(self, pulses: range) -> Self:
+        by_pulse: dict[str, Any] = {
+            name: getattr(self, name)[pulses.start : pulses.stop]
+            for name in ("positions_m", "receiver_positions_m", "times_s", "reference_range_m")
+            if getattr(self, name) is not None
+        }
+        return replace(self, first_pulse=self.first_pulse + pulses.start, **by_pulse)
+
+
+Track: TypeAlias = StraightTrack | RailTrack | ArmTrack | MeasuredTrack
+TRACKS: dict[str, type[Track]] = {track.kind: track for track in (StraightTrack, RailTrack, ArmTrack, MeasuredTrack)}

@@ -1,0 +1,80 @@
+"""The base of the model's frozen values, and the checks that their fields share."""
+
+import dataclasses
+import math
+import numbers
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sarfocus._model.errors import InputError
+
+Floats: TypeAlias = NDArray[np.float64]
+Array: TypeAlias = Any
+"""A NumPy array or a CuPy array."""
+
+
+class Value:
+    """Base of frozen dataclasses that may hold arrays. They are equal when all their fields are."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and all(
+            np.array_equal(getattr(self, field.name), getattr(other, field.name))
+            for field in dataclasses.fields(self)  # type: ignore[arg-type]
+        )
+
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
+
+    def _check_numbers(self, *names: str, positive: bool = False, nonzero: bool = False) -> None:
+        for name in names:
+            self._set(name, checked_number(name, getattr(self, name), positive=positive, nonzero=nonzero))
+
+    def _check_array(self, name: str, *shape: int | None) -> None:
+        self._set(name, checked_array(name, getattr(self, name), *shape))
+
+    def _check_number_or_range_table(self, name: str) -> None:
+        """A field that is one number, or rows of [range_m, value] whose ranges rise."""
+        if np.isscalar(getattr(self, name)):
+            self._check_numbers(name)
+            return
+        self._check_array(name, None, 2)
+        if np.any(np.diff(getattr(self, name)[:, 0]) <= 0):
+            raise InputError(f"The ranges in {name} must rise from row to row. Give [[range_m, value], ...].")
+
+
+def checked_number(name: str, value: object, *, positive: bool = False, nonzero: bool = False) -> float:
+    """`value` as a finite float."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number, but it is {value!r}.")
+    number = float(value)
+    if positive and number <= 0:
+        raise InputError(f"{name} must be greater than zero, but it is {number:g}.")
+    if nonzero and number == 0:
+        raise InputError(f"{name} must not be zero.")
+    return number
+
+
+def checked_array(name: str, value: Any, *shape: int | None) -> Floats:
+    """A read-only float64 copy of `value`, which must be finite and of this shape (None: any length but zero)."""
+    wanted = "[" + ", ".join("n" if length is None else str(length) for length in shape) + "]"
+    try:
+        array = np.asarray(value).astype(np.float64, casting="same_kind")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of real numbers, of shape {wanted}.") from error
+    fits = array.ndim == len(shape) and all(length in (None, n) for length, n in zip(shape, array.shape, strict=True))
+    if not fits or array.size == 0:
+        raise InputError(f"{name} must have the shape {wanted}, but it has {list(array.shape)}.")
+    if not np.isfinite(array).all():
+        index = np.argwhere(~np.isfinite(array))[0]
+        raise InputError(f"{name} must be finite, but it holds {array[tuple(index)]} at {index.tolist()}.")
+    array.flags.writeable = False
+    return array
+
+
+def at_range(table: float | Floats, range_m: float | Floats) -> Floats:
+    """A number, or rows of [range_m, value], at these ranges: linear between rows and level beyond them."""
+    if isinstance(table, np.ndarray):
+        return np.asarray(np.interp(range_m, table[:, 0], table[:, 1]))
+    return np.full(np.shape(range_m), table, dtype=np.float64)

@@ -1,0 +1,210 @@
+"""What a radar sends and how it samples the echo.
+
+Each docstring gives sample k of the echo of a scatterer of complex amplitude a at range R, with delay τ = 2R/c.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self, TypeAlias
+
+import numpy as np
+
+from sarfocus._model.errors import InputError
+from sarfocus._model.values import Floats, Value
+
+SPEED_OF_LIGHT_M_PER_S = 299_792_458.0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Waveform(Value, ABC):
+    kind: ClassVar[str]
+    range_offset_m: float = 0.0
+    wave_speed_m_per_s: float = SPEED_OF_LIGHT_M_PER_S
+
+    def __post_init__(self) -> None:
+        self._check_numbers("range_offset_m")
+        self._check_numbers("wave_speed_m_per_s", positive=True)
+
+    def _check_frequency(self, name: str, longest_wavelength_m: float) -> None:
+        self._check_numbers(name, positive=True)
+        frequency_hz = getattr(self, name)
+        if self.wave_speed_m_per_s / frequency_hz > longest_wavelength_m:
+            raise InputError(
+                f"{name} = {frequency_hz:g} means a wavelength of {self.wave_speed_m_per_s / frequency_hz:.3g} m. "
+                f"Frequencies are in Hz: for {frequency_hz:g} GHz write {frequency_hz:g}e9, and for MHz "
+                f"{frequency_hz:g}e6. For sound, set wave_speed_m_per_s."
+            )
+
+    @abstractmethod
+    def _band_hz(self, per_pulse: int) -> tuple[float, float]:
+        """The centre and the width of the band that a pulse of this many samples covers."""
+
+    @abstractmethod
+    def _crop(self, pulses: range, first_sample: int) -> Self:
+        """The waveform of a part of the recording."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class _Sampled(_Waveform):
+    """A waveform whose samples run along delay."""
+
+    carrier_hz: float
+    sample_rate_hz: float
+    first_sample_delay_s: float | Floats
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_frequency("carrier_hz", longest_wavelength_m=1e3)
+        self._check_numbers("sample_rate_hz", positive=True)
+        if np.isscalar(self.first_sample_delay_s):
+            self._check_numbers("first_sample_delay_s")
+        else:
+            self._check_array("first_sample_delay_s", None)
+
+    def _check_band(self, named: str) -> None:
+        _, band_hz = self._band_hz(0)
+        if band_hz > self.sample_rate_hz * (1 + 1e-6):
+            raise InputError(
+                f"The band, {named} = {band_hz:.6g} Hz, is wider than sample_rate_hz = {self.sample_rate_hz:.6g}, "
+                "so the echoes would be aliased. Check the units: they are Hz, Hz/s and s."
+            )
+        if band_hz >= 2 * self.carrier_hz:
+            raise InputError(
+                f"The band, {named} = {band_hz:.6g} Hz, reaches below 0 Hz about carrier_hz = {self.carrier_hz:g}. "
+                "Check the units: frequencies are in Hz."
+            )
+        if band_hz < 1e-3 * self.sample_rate_hz:
+            raise InputError(
+                f"The band, {named} = {band_hz:.6g} Hz, is under a thousandth of sample_rate_hz = "
+                f"{self.sample_rate_hz:.6g}. Check the units: they are Hz, Hz/s and s."
+            )
+
+    def _crop(self, pulses: range, first_sample: int) -> Self:
+        delay_s = self.first_sample_delay_s
+        if isinstance(delay_s, np.ndarray):
+            delay_s = delay_s[pulses.start : pulses.stop]
+        return replace(self, first_sample_delay_s=delay_s + first_sample / self.sample_rate_hz)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Pulsed(_Sampled):
+    """A linear chirp of rate K (signed) and length T.
+
+    a·exp(−j2π·fc·τ)·exp(jπK(t − τ − T/2)²) for 0 ≤ t − τ < T, at t = first_sample_delay_s + k/fs, counted from the
+    start of the transmitted pulse. `first_sample_delay_s` is one number, or one for each pulse.
+    """
+
+    kind: ClassVar[str] = "pulsed"
+    chirp_rate_hz_per_s: float
+    pulse_length_s: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_numbers("chirp_rate_hz_per_s", nonzero=True)
+        self._check_numbers("pulse_length_s", positive=True)
+        self._check_band("|chirp_rate_hz_per_s| × pulse_length_s")
+        if self.pulse_length_s * self.sample_rate_hz < 2:
+            raise InputError(
+                f"pulse_length_s = {self.pulse_length_s:g} is under two samples at sample_rate_hz = "
+                f"{self.sample_rate_hz:g}. Check the units: they are s and Hz."
+            )
+
+    @property
+    def _replica_samples(self) -> int:
+        """How many of the times k/fs fall in 0 ≤ t < T."""
+        return math.ceil(self.pulse_length_s * self.sample_rate_hz - 1e-9)
+
+    def _band_hz(self, per_pulse: int) -> tuple[float, float]:
+        return self.carrier_hz, abs(self.chirp_rate_hz_per_s) * self.pulse_length_s
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Compressed(_Sampled):
+    """Echoes already compressed in range to a band B.
+
+    a·exp(−j2π·fc·τ)·sinc(B(t − τ)), at t = first_sample_delay_s + k/fs. `first_sample_delay_s` is one number, or one
+    for each pulse.
+    """
+
+    kind: ClassVar[str] = "compressed"
+    bandwidth_hz: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_numbers("bandwidth_hz", positive=True)
+        self._check_band("bandwidth_hz")
+
+    def _band_hz(self, per_pulse: int) -> tuple[float, float]:
+        return self.carrier_hz, self.bandwidth_hz
+
+
+class _Swept(_Waveform):
+    """A waveform whose samples run along frequency."""
+
+    @abstractmethod
+    def _sweep_hz(self) -> tuple[float, float]:
+        """The frequency of the first sample, and the signed step from each sample to the next."""
+
+    def _band_hz(self, per_pulse: int) -> tuple[float, float]:
+        first_hz, step_hz = self._sweep_hz()
+        return first_hz + step_hz * (per_pulse - 1) / 2, abs(step_hz) * per_pulse
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Fmcw(_Swept):
+    """A dechirped sweep from f0 at rate K (signed).
+
+    conj(a)·exp(+j2π(f0·τ + K·t·τ − K·τ²/2)), at t = adc_delay_s + k/fs, counted from the start of the sweep.
+    Real samples are its real part.
+    """
+
+    kind: ClassVar[str] = "fmcw"
+    start_hz: float
+    chirp_rate_hz_per_s: float
+    sample_rate_hz: float
+    adc_delay_s: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_frequency("start_hz", longest_wavelength_m=1e3)
+        self._check_numbers("chirp_rate_hz_per_s", nonzero=True)
+        self._check_numbers("sample_rate_hz", positive=True)
+        self._check_numbers("adc_delay_s")
+
+    def _sweep_hz(self) -> tuple[float, float]:
+        rate = self.chirp_rate_hz_per_s
+        return self.start_hz + rate * self.adc_delay_s, rate / self.sample_rate_hz
+
+    def _crop(self, pulses: range, first_sample: int) -> Self:
+        return replace(self, adc_delay_s=self.adc_delay_s + first_sample / self.sample_rate_hz)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Stepped(_Swept):
+    """One frequency a sample, as from a network analyser, or phase history.
+
+    a·exp(−j4πf(R − R_ref)/c), at f = start_hz + k·step_hz. A measured track may give R_ref for each pulse instead.
+    """
+
+    kind: ClassVar[str] = "stepped"
+    start_hz: float
+    step_hz: float
+    reference_range_m: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # Network analysers start their sweeps as low as 9 kHz.
+        self._check_frequency("start_hz", longest_wavelength_m=5e4)
+        self._check_numbers("step_hz", nonzero=True)
+        self._check_numbers("reference_range_m")
+
+    def _sweep_hz(self) -> tuple[float, float]:
+        return self.start_hz, self.step_hz
+
+    def _crop(self, pulses: range, first_sample: int) -> Self:
+        return replace(self, start_hz=self.start_hz + first_sample * self.step_hz)
+
+
+Waveform: TypeAlias = Pulsed | Compressed | Fmcw | Stepped
+WAVEFORMS: dict[str, type[Waveform]] = {waveform.kind: waveform for waveform in (Pulsed, Compressed, Fmcw, Stepped)}

@@ -1,0 +1,69 @@
+"""Windows that trade resolution for lower side lobes. Each has unit mean, so a point's peak stays at a·N."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from sarfocus._model.errors import InputError
+from sarfocus._model.values import Floats
+
+_LARGEST_BETA = 20.0
+
+
+@dataclass(frozen=True)
+class Window:
+    """`name` is none, hann, hamming, taylor (−35 dB, n̄ = 4) or kaiser:BETA."""
+
+    name: str = "none"
+
+    def __post_init__(self) -> None:
+        if self.name not in ("none", "hann", "hamming", "taylor") and not 0 <= self._beta <= _LARGEST_BETA:
+            raise InputError(
+                f"There is no window {self.name!r}. Choose none, hann, hamming, taylor or kaiser:BETA, with BETA from "
+                f"0 to {_LARGEST_BETA:g}, as in kaiser:2.5."
+            )
+
+    @property
+    def _beta(self) -> float:
+        kind, _, beta = str(self.name).partition(":")
+        try:
+            return float(beta) if kind == "kaiser" else math.nan
+        except ValueError:
+            return math.nan
+
+    @property
+    def is_flat(self) -> bool:
+        return self.name == "none"
+
+    def __call__(self, position: Floats) -> Floats:
+        """The weight at positions from −½ to ½ across the band or aperture. Beyond them it holds its edge value."""
+        position = np.clip(position, -0.5, 0.5)
+        if self.name.startswith("kaiser"):
+            beta = self._beta
+            mean = math.sinh(beta) / beta if beta else 1.0
+            return np.asarray(np.i0(beta * np.sqrt(1 - 4 * position**2)) / mean)
+        cosines = {"none": [], "hann": [1.0], "hamming": [0.46 / 0.54], "taylor": _taylor_cosines()}[self.name]
+        weight = np.ones_like(position)
+        for order, amplitude in enumerate(cosines, start=1):
+            weight += amplitude * np.cos(2 * np.pi * order * position)
+        return weight
+
+    @cached_property
+    def polynomial(self) -> Floats:
+        """The window as a polynomial in 8·position² − 1, highest power first, good to 10⁻⁸. Kernels use this form."""
+        series = chebyshev.chebinterpolate(lambda argument: self(np.sqrt((argument + 1) / 8)), 32)
+        return np.array(chebyshev.cheb2poly(chebyshev.chebtrim(series, 1e-9))[::-1], dtype=np.float64)
+
+
+def _taylor_cosines(side_lobe_db: float = 35.0, level_lobes: int = 4) -> list[float]:
+    """Taylor's cosine amplitudes 2·F_m, from the zeros of his pattern."""
+    shape = math.acosh(10 ** (side_lobe_db / 20)) / math.pi
+    orders = np.arange(1, level_lobes)
+    zeros_squared = level_lobes**2 * (shape**2 + (orders - 0.5) ** 2) / (shape**2 + (level_lobes - 0.5) ** 2)
+    return [
+        float((-1) ** (m + 1) * np.prod(1 - m**2 / zeros_squared) / np.prod(1 - m**2 / orders[orders != m] ** 2))
+        for m in orders
+    ]
