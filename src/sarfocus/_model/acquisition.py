@@ -201,7 +201,7 @@ class Acquisition(Value):
         return np.sin(np.maximum(squint - half_width, -np.pi / 2)), np.sin(np.minimum(squint + half_width, np.pi / 2))
 
     def first_delay_s(self) -> Floats:
-        """[pulse]: the delay of each pulse's first sample, less that of the cables. For pulsed and compressed echoes."""
+        """[pulse]: the delay of the first sample, less that of the cables. For pulsed and compressed echoes."""
         waveform = self.waveform
         assert isinstance(waveform, Pulsed | Compressed)
         delay_s = waveform.first_sample_delay_s - 2 * waveform.range_offset_m / waveform.wave_speed_m_per_s

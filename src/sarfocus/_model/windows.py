@@ -54,7 +54,7 @@ class Window:
     @cached_property
     def polynomial(self) -> Floats:
         """The window as a polynomial in 8·position² − 1, highest power first, good to 10⁻⁸. Kernels use this form."""
-        series = chebyshev.chebinterpolate(lambda argument: self(np.sqrt((argument + 1) / 8)), 32)
+        series = chebyshev.chebinterpolate(lambda argument: self(np.sqrt((argument + 1) / 8)), 32)  # type: ignore[type-var]
         return np.array(chebyshev.cheb2poly(chebyshev.chebtrim(series, 1e-9))[::-1], dtype=np.float64)
 
 
