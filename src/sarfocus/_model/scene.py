@@ -1,10 +1,14 @@
-"""What a simulated radar looks at."""
+"""Points in a scene, and how each pulse sees them."""
 
 from dataclasses import dataclass, field
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.echoes import Origin
-from sarfocus._model.values import Value
+from sarfocus._model.tracks import ArmTrack, StraightTrack
+from sarfocus._model.values import Floats, Value
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,3 +32,42 @@ class Scene:
     acquisition: Acquisition
     targets: tuple[Target, ...]
     origin: Origin = field(default=Origin(), repr=False)
+
+
+def stretched_m(acquisition: Acquisition, points_m: Floats, vectors_m: Floats) -> Floats:
+    """[..., 3]: vectors, lengthened along the track by the effective speed at these points. Both are broadcast."""
+    track = acquisition.track
+    if not isinstance(track, StraightTrack) or track.effective_speed_m_per_s is None:
+        return vectors_m
+    ratio = acquisition.speed_ratio(np.hypot(points_m[..., 1], points_m[..., 2] - track.height_m))
+    return np.asarray(vectors_m * np.stack(np.broadcast_arrays(ratio, 1.0, 1.0), axis=-1))
+
+
+def antennas_m(acquisition: Acquisition) -> list[Floats]:
+    """[pulse, 3] of the one antenna, or of the sender and the receiver."""
+    return [each for each in (acquisition.sender_m, acquisition.receiver_m) if each is not None]
+
+
+def ranges_m(acquisition: Acquisition, points_m: Floats, pulses: NDArray[np.intp]) -> Floats:
+    """[..., pulse]: half the two-way path to points [..., 3], without the waveform's range offset."""
+    points_m = points_m[..., None, :]
+    paths = [stretched_m(acquisition, points_m, points_m - antenna[pulses]) for antenna in antennas_m(acquisition)]
+    return np.asarray(np.linalg.norm(paths, axis=-1).mean(axis=0))
+
+
+def pulses_in_beam(acquisition: Acquisition, point_m: Floats, *, one_prf: bool) -> NDArray[np.intp]:
+    """The pulses whose beam holds a point [3]. A beam without a width holds one PRF of Doppler, or else everything."""
+    if acquisition.beam.width_deg is None and not one_prf:
+        return np.arange(acquisition.pulses)
+    towards_m = stretched_m(acquisition, point_m, point_m - acquisition.phase_centre_m)
+    slant_m = np.linalg.norm(towards_m, axis=1)
+    ahead_m = np.sum(towards_m * acquisition.heading, axis=1)
+    if acquisition.is_nearly_straight:
+        closest_m = np.hypot(*acquisition.line.coordinates_m(point_m)[1:])
+    else:
+        closest_m = np.sqrt(np.maximum(slant_m**2 - ahead_m**2, 0))
+    least, greatest = acquisition.beam_sines(closest_m)
+    inside = (least * slant_m <= ahead_m) & (ahead_m <= greatest * slant_m)
+    if isinstance(acquisition.track, ArmTrack):
+        inside &= np.sum(towards_m[:, :2] * acquisition.sender_m[:, :2], axis=1) > 0
+    return np.flatnonzero(inside)
