@@ -1,0 +1,101 @@
+"""Reading and writing, whatever the format. Each format's module, with its libraries, loads on first use."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import h5py
+
+from sarfocus._formats.hdf5 import opened
+from sarfocus._formats.native import is_native, read_native, write_native
+from sarfocus._formats.output import PathName, check_output, replacing
+from sarfocus._formats.reading import naming, reading
+from sarfocus._formats.stacking import stack
+from sarfocus._model.echoes import Echoes
+from sarfocus._model.errors import InputError
+from sarfocus._model.image import Image
+
+
+def read(path: PathName | Sequence[PathName]) -> Echoes | Image:
+    """Read a recording's TOML description, a Gotcha .mat file, or echoes or an image that `write` wrote.
+
+    Several recordings are stacked along pulses in the order given, and Gotcha files in order of azimuth. Samples and
+    pixels are read-only, and stay on disk until they are used wherever the format allows it.
+    """
+    paths = _as_paths(path)
+    return _read_one(paths[0]) if len(paths) == 1 else read_echoes(paths)
+
+
+def read_echoes(path: PathName | Sequence[PathName]) -> Echoes:
+    """As `read`, where only echoes will do."""
+    paths = _as_paths(path)
+    recordings: dict[Path, Echoes] = {}
+    for each in paths:
+        value = _read_one(each)
+        with naming(each):
+            if isinstance(value, Image):
+                raise InputError("It is a focused image, where echoes are needed. Give the recording it came from.")
+            if each.resolve() in recordings:
+                raise InputError("It is given twice. Name each input once.")
+        recordings[each.resolve()] = value
+    if len(paths) > 1 and all(each.suffix.lower() == ".mat" for each in paths):
+        from sarfocus._formats.gotcha import in_azimuth_order
+
+        return stack(in_azimuth_order(list(recordings.values())))
+    return stack(list(recordings.values()))
+
+
+def read_image(path: PathName) -> Image:
+    """As `read`, where only an image will do."""
+    value = _read_one(Path(path))
+    if isinstance(value, Echoes):
+        raise InputError(f"{path}: It holds echoes, where an image is needed. Make one with sarfocus focus.")
+    return value
+
+
+def write(value: Echoes | Image, path: PathName) -> None:
+    """Write echoes or an image as a native HDF5 file. An older file is replaced only once the new one is whole."""
+    if isinstance(value, Image):
+        inputs = value._provenance.origin.files if value._provenance else ()
+    elif isinstance(value, Echoes):
+        inputs = value._origin.files
+    else:
+        raise InputError(f"write takes Echoes or an Image, and then a path, but it was given {type(value).__name__}.")
+    check_output(path, inputs)
+    with replacing(path) as temporary:
+        write_native(value, temporary)
+
+
+def _as_paths(path: PathName | Sequence[PathName]) -> list[Path]:
+    paths = [Path(path)] if isinstance(path, str | os.PathLike) else [Path(each) for each in path]
+    if not paths:
+        raise InputError("No file was given. Name a recording's description, or a file that describes itself.")
+    return paths
+
+
+def _read_one(path: Path) -> Echoes | Image:
+    suffix = path.suffix.lower()
+    with reading(path):
+        if suffix == ".toml":
+            from sarfocus._formats.description import read_description
+
+            return read_description(path)
+        if suffix == ".cphd":
+            raise InputError("CPHD files are not supported. Save the samples as .npy and describe them in a TOML file.")
+        if suffix in (".h5", ".hdf5") or h5py.is_hdf5(path):
+            with opened(path) as file:
+                if is_native(file):
+                    return read_native(file, path)
+                if "science/LSAR/RRSD" in file or "science/SSAR/RRSD" in file:
+                    raise InputError(
+                        "NISAR L0B files are not supported. Save the samples as .npy and describe them in a TOML file."
+                    )
+        if suffix == ".mat":
+            from sarfocus._formats.gotcha import read_gotcha
+
+            if (echoes := read_gotcha(path)) is not None:
+                return echoes
+        raise InputError(
+            "The file does not say how it was recorded. Describe it in a TOML file with [samples], [waveform] and "
+            "[track], whose name ends in .toml, and give that instead."
+        )

@@ -1,0 +1,74 @@
+"""Datasets of HDF5 files: memory-mapped where they are contiguous, and else read block by block."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from sarfocus._formats.reading import chosen_variable, parsing, reading
+from sarfocus._formats.stored import components
+from sarfocus._model.errors import InputError
+from sarfocus._model.samples import Stored
+from sarfocus._model.values import Array
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[h5py.File]:
+    with reading(path), parsing("HDF5"):
+        try:
+            file = h5py.File(path, "r")
+        except BlockingIOError as error:
+            raise InputError("Another program has the file open for writing. Close it there first.") from error
+        with file:
+            yield file
+
+
+def mapped(dataset: h5py.Dataset) -> NDArray[Any] | None:
+    """A read-only memory map of the dataset, if its bytes lie in the file just as NumPy would hold them."""
+    whole = dataset.size and dataset.id.get_storage_size() == dataset.nbytes
+    if not whole or dataset.id.get_offset() is None or dataset.dtype.hasobject:
+        return None
+    if dataset.id.get_type() != h5py.h5t.py_create(dataset.dtype):
+        return None
+    return np.memmap(dataset.file.filename, dataset.dtype, "r", dataset.id.get_offset(), dataset.shape)
+
+
+def stored_dataset(dataset: h5py.Dataset, reversed_axes: bool = False) -> Stored:
+    """The dataset as samples. MATLAB writes its arrays with `reversed_axes`."""
+    array = mapped(dataset) if dataset.ndim > 1 else np.asarray(dataset[()])
+    if array is None:
+        return _Chunked(dataset, reversed_axes)
+    stored: Stored = components(array.T if reversed_axes else array)
+    return stored
+
+
+def open_hdf5(path: Path, variable: str | None, reversed_axes: bool = False) -> Stored:
+    with opened(path) as file:
+        if variable and isinstance(file.get(variable), h5py.Dataset):
+            return stored_dataset(file[variable], reversed_axes)
+        names: list[str] = []
+        file.visititems(lambda name, item: names.append(name) if isinstance(item, h5py.Dataset) else None)
+        # MATLAB keeps the contents of cells under names that start with #.
+        names = [name for name in names if not name.startswith("#")]
+        return stored_dataset(file[chosen_variable(variable, names)], reversed_axes)
+
+
+class _Chunked:
+    """A dataset that only HDF5 can read. It holds no open file, so it can be sent to another process."""
+
+    def __init__(self, dataset: h5py.Dataset, reversed_axes: bool) -> None:
+        self._path, self._name = Path(dataset.file.filename).absolute(), dataset.name
+        self._reversed_axes = reversed_axes
+        outline = np.broadcast_to(np.zeros((), dataset.dtype), dataset.shape)
+        view = components(outline.T if reversed_axes else outline)
+        self.shape: tuple[int, ...] = view.shape
+        self.dtype: np.dtype[Any] = view.dtype
+
+    def __getitem__(self, block: tuple[slice, slice], /) -> Array:
+        with opened(self._path) as file:
+            dataset = file[self._name]
+            return components(dataset[..., block[1], block[0]].T if self._reversed_axes else dataset[block])

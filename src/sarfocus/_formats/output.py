@@ -1,0 +1,62 @@
+"""Output that is whole or absent, and never harms an input or an older file."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeAlias
+
+from sarfocus._formats.reading import FileError, naming
+from sarfocus._model.errors import InputError
+
+PathName: TypeAlias = str | os.PathLike[str]
+
+
+def check_output(path: PathName, inputs: Iterable[PathName] = ()) -> None:
+    """Refuse, before any work is done, an output that is one of the inputs or that cannot be written."""
+    target = Path(os.path.realpath(path))
+    with _writing(Path(path)), naming(Path(path)):
+        if target.is_dir():
+            raise InputError("The output is a folder. Name a file in it.")
+        if not target.parent.is_dir():
+            raise InputError(f"The folder {target.parent} does not exist. Make it, or choose another output.")
+        if target.exists():
+            if not target.is_file():
+                raise InputError("The output is a pipe or a device. Name a file.")
+            for source in inputs:
+                with suppress(OSError):
+                    if target.samefile(source):
+                        raise InputError("The output is one of the inputs, which would be lost. Choose another name.")
+            if not os.access(target, os.W_OK):
+                raise InputError("The output exists and is read-only. Remove it, or choose another name.")
+        if not os.access(target.parent, os.W_OK | os.X_OK):
+            raise InputError(f"The folder {target.parent} cannot be written to. Choose another output.")
+
+
+@contextmanager
+def replacing(path: PathName) -> Iterator[Path]:
+    """An empty sibling of `path`, with the same suffix, that takes its place if the block ends well and else goes."""
+    check_output(path)
+    target = Path(os.path.realpath(path))
+    temporary = target.with_name(f".sarfocus-{secrets.token_hex(6)}{Path(path).suffix}")
+    with _writing(Path(path)):
+        try:
+            temporary.touch(exist_ok=False)
+            yield temporary
+            with temporary.open("r+b") as file:
+                os.fsync(file.fileno())
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        raise FileError(
+            f"{path}: The output cannot be written: {cause}. Make room, or choose another place. Nothing was changed."
+        ) from error
