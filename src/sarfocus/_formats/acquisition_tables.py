@@ -1,0 +1,96 @@
+"""The tables [waveform], [track] and [beam], which recordings and scenes share."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sarfocus._formats.keys import Section, build, check_names, field_names, section, validate
+from sarfocus._formats.navigation import NavigationKeys, read_navigation
+from sarfocus._formats.pulse_times import pulse_times
+from sarfocus._formats.reading import naming, suggestion
+from sarfocus._formats.tables import read_column
+from sarfocus._model.beam import Beam
+from sarfocus._model.errors import InputError
+from sarfocus._model.tracks import ArmTrack, MeasuredTrack, RailTrack, StraightTrack, Track
+from sarfocus._model.waveforms import WAVEFORMS, Stepped, Waveform
+
+ACQUISITION_TABLES = ("waveform", "track", "beam")
+_SHARED_TRACK_KEYS = ("look", "terrain_height_m")
+_TRACK_FORMS: dict[str, type[Track]] = {
+    "speed_m_per_s": StraightTrack,
+    "spacing_m": RailTrack,
+    "arm_m": ArmTrack,
+    "positions": MeasuredTrack,
+}
+
+
+@dataclass
+class Folder:
+    """Where a description's paths start, and the files that it has named so far."""
+
+    path: Path
+    files: list[Path] = field(default_factory=list)
+
+    def file(self, name: str) -> Path:
+        self.files.append((self.path / name).absolute())
+        return self.path / name
+
+
+def read_waveform(document: Section, folder: Folder, pulses: int) -> Waveform:
+    table = section(document, "waveform")
+    if "kind" not in table:
+        check_names(table, "[waveform]", {"kind", *(name for cls in WAVEFORMS.values() for name in field_names(cls))})
+        raise InputError(f"[waveform] lacks kind. {suggestion('', WAVEFORMS)}")
+    kind = str(table.pop("kind"))
+    if (cls := WAVEFORMS.get(kind.lower())) is None:
+        raise InputError(f"[waveform] cannot have kind = {kind!r}. {suggestion(kind, WAVEFORMS)}")
+    heading = f"[waveform] of kind {cls.kind}"
+    check_names(table, heading, field_names(cls))
+    if isinstance(delays := table.get("first_sample_delay_s"), str) and delays.isprintable():
+        table["first_sample_delay_s"] = read_column(folder.file(delays), pulses, "first_sample_delay_s").values
+    return build(cls, table, heading)
+
+
+def read_track(document: Section, folder: Folder, waveform: Waveform, shape: tuple[int, int], kept: slice) -> Track:
+    """The track of all `shape` = (pulses, per_pulse). Navigation need only cover the pulses that are `kept`."""
+    table = section(document, "track")
+    if "orbit" in table:
+        raise InputError("[track] orbit is not supported. Give speed_m_per_s, the effective speed, and prf_hz.")
+    if isinstance(look := table.get("look"), str):
+        table["look"] = look.lower()
+    keys = {form: field_names(cls) for form, cls in _TRACK_FORMS.items()}
+    keys["positions"] = [*NavigationKeys.model_fields, *_SHARED_TRACK_KEYS]
+    check_names(table, "[track]", dict.fromkeys(name for names in keys.values() for name in names))
+    if len(forms := [form for form in _TRACK_FORMS if form in table]) != 1:
+        has = " and ".join(forms) or "none"
+        raise InputError(f"[track] needs exactly one of {', '.join(_TRACK_FORMS)}, but it has {has}.")
+    heading = f"[track] with {forms[0]}"
+    if foreign := [name for name in table if name not in keys[forms[0]]]:
+        raise InputError(f"{heading} has no use for {foreign[0]}. Remove it.")
+    if forms[0] != "positions":
+        return build(_TRACK_FORMS[forms[0]], table, heading)
+    shared = {name: table.pop(name) for name in _SHARED_TRACK_KEYS if name in table}
+    return MeasuredTrack(**shared, **_measured(validate(NavigationKeys, table, heading), folder, waveform, shape, kept))
+
+
+def _measured(keys: NavigationKeys, folder: Folder, waveform: Waveform, shape: tuple[int, int], kept: slice) -> Section:
+    pulses, per_pulse = shape
+    path = folder.file(keys.positions)
+    times_path = folder.file(keys.pulse_times) if keys.pulse_times else None
+    times = pulse_times(keys.prf_hz, keys.first_pulse_time_s, times_path, pulses)
+    # A sweep that falls below 0 Hz is refused later, and must not be blamed on the track's digits.
+    wavelength_m = waveform.wave_speed_m_per_s / max(waveform._band_hz(per_pulse)[0], 1e-9)
+    fields = read_navigation(path, keys.lever_arm_m, times, pulses, kept, wavelength_m)
+    if "reference_range_m" in fields:
+        with naming(path):
+            if not isinstance(waveform, Stepped):
+                raise InputError(f"The column reference_range_m is for stepped echoes, not {waveform.kind}. Remove it.")
+            if waveform.reference_range_m:
+                raise InputError("reference_range_m is both a column here and a key of [waveform]. Keep one.")
+    return fields
+
+
+def read_beam(document: Section) -> Beam:
+    table = section(document, "beam", required=False)
+    if str(table.get("doppler_centroid_hz")).lower() == "estimate":
+        raise InputError('doppler_centroid_hz = "estimate" is not supported. Give the centroid in Hz, or squint_deg.')
+    return build(Beam, table, "[beam]")

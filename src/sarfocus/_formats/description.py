@@ -1,0 +1,78 @@
+"""A recording from its TOML description. docs/recordings.md gives every key."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from sarfocus._formats.acquisition_tables import ACQUISITION_TABLES, Folder, read_beam, read_track, read_waveform
+from sarfocus._formats.background import warn_of_mean, without_empty_scene, without_mean
+from sarfocus._formats.containers import open_files
+from sarfocus._formats.keys import Section, read_toml, section, validate
+from sarfocus._formats.reading import naming, reading
+from sarfocus._formats.sample_keys import SampleKeys
+from sarfocus._formats.stacking import check_alike
+from sarfocus._formats.stored import as_array_if_plain
+from sarfocus._formats.tables import read_column
+from sarfocus._model.echoes import Echoes, Origin
+from sarfocus._model.errors import InputError
+from sarfocus._model.samples import Encoding, Samples, as_samples
+
+# Far more than any receiver's range, and far less than overflows single precision.
+_MOST_GAIN_DB = 300
+
+
+def read_description(path: Path) -> Echoes:
+    with reading(path):
+        document, text = read_toml(path, ("samples", *ACQUISITION_TABLES, "targets", "reflectivity"))
+        if "targets" in document or "reflectivity" in document:
+            raise InputError("It describes a scene to simulate, not a recording. Make echoes with sarfocus simulate.")
+        return described_echoes(document, path, text)
+
+
+def described_echoes(document: Section, path: Path, text: str) -> Echoes:
+    """The echoes of the tables [samples], [waveform], [track] and [beam], which the file `path` holds as `text`."""
+    table = section(document, "samples")
+    if "sync_channel" in table:
+        raise InputError("[samples] sync_channel is not supported. Cut the sweeps first, and save one a row.")
+    keys = validate(SampleKeys, table, "[samples]")
+    folder, beam = Folder(path.parent, [path.absolute()]), read_beam(document)
+    samples = _open_samples(keys, folder)
+    pulses, per_pulse = samples.shape
+    kept_pulses, kept_samples = range(*keys.keep_pulses or [pulses]), range(*keys.keep_samples or [per_pulse])
+    waveform = read_waveform(document, folder, pulses)
+    track = read_track(document, folder, waveform, samples.shape, slice(kept_pulses.start, kept_pulses.stop))
+    # The beam comes after the crop: it is checked against the track, which is only known where pulses are kept.
+    echoes = Echoes(samples, waveform, track)._crop(kept_pulses, kept_samples)
+    samples = as_samples(echoes.samples)
+    if keys.removes_mean:
+        samples = without_mean(samples)
+    origin = Origin(tuple(dict.fromkeys(folder.files)), text)
+    echoes = replace(echoes, samples=as_array_if_plain(samples), beam=beam, _origin=origin)
+    if keys.removes_mean:
+        warn_of_mean(echoes._acquisition, samples.is_real)
+    return echoes
+
+
+def _open_samples(keys: SampleKeys, folder: Folder) -> Samples:
+    """Every pulse of the files, less any empty scene, and then with its gain."""
+    encoding = Encoding(offset=keys.offset, conjugate=keys.conjugate)
+    paths = [folder.file(name) for name in keys.file]
+    samples = Samples(open_files(paths, keys), encoding)
+    if keys.conjugate and samples.is_real:
+        raise InputError(
+            "The samples are real, so conjugate has no effect. For a falling sweep, make the rate negative."
+        )
+    if keys.background and not keys.removes_mean:
+        empty_paths = [folder.file(name) for name in keys.background]
+        empty = Samples(open_files(empty_paths, keys), encoding)
+        with naming(empty_paths[0]):
+            check_alike(empty.parts[0], samples.parts[0], paths[0])
+            samples = without_empty_scene(samples, empty)
+    if keys.gain_db is None:
+        return samples
+    gains = read_column(folder.file(keys.gain_db), len(samples), "gain_db")
+    if (worst := np.abs(gains.values).max()) > _MOST_GAIN_DB:
+        with naming(gains.path):
+            raise InputError(f"The gains reach {worst:g} dB, which no receiver has. Give decibels, not factors.")
+    return Samples(samples.parts, replace(samples.encoding, gain=10 ** (gains.values / 20)))

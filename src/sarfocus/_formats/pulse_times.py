@@ -1,0 +1,129 @@
+"""When each pulse was sent, and navigation interpolated to those times."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+
+from sarfocus._formats.reading import naming
+from sarfocus._formats.tables import Column, read_column
+from sarfocus._model.errors import InputError
+from sarfocus._model.values import Floats
+
+# A spline bridges a few lost rows. A step of more than this many usual ones is a gap.
+_GAP_STEPS = 4.5
+
+
+@dataclass(frozen=True)
+class PulseTimes:
+    """`elapsed_s` [pulse] since `start_s`, which is None where only the PRF is known. `column` is their file's."""
+
+    start_s: Decimal | None
+    elapsed_s: Floats
+    column: Column | None = None
+
+    @property
+    def is_on_a_clock(self) -> bool:
+        return self.start_s is not None
+
+    @property
+    def times_s(self) -> Floats:
+        return float(self.start_s or 0) + self.elapsed_s
+
+    def check_same_pace(self, clock: Column) -> None:
+        """Rows that are taken as pulses must be timed like them, if they are timed at all."""
+        drift_s = np.abs(clock.since(Decimal(clock.texts[0])) - self.elapsed_s).max()
+        if drift_s > max(self.elapsed_s[:2].mean(), clock.last_digit()):
+            raise InputError(
+                f"time_s drifts {drift_s:.3g} s from pulses at prf_hz. If the rows are not the pulses, add "
+                "first_pulse_time_s to [track]. If they are, remove prf_hz."
+            )
+
+
+def pulse_times(prf_hz: float | None, first_s: float | None, path: Path | None, pulses: int) -> PulseTimes | None:
+    """From the keys prf_hz, first_pulse_time_s and pulse_times."""
+    if path is not None:
+        if prf_hz is not None or first_s is not None:
+            raise InputError("pulse_times gives the time of every pulse. Remove it, or prf_hz and first_pulse_time_s.")
+        column = read_column(path, pulses, "pulse_times")
+        start_s = Decimal(column.texts[0])
+        return PulseTimes(start_s, _rising(column, start_s), column)
+    if prf_hz is None:
+        if first_s is not None:
+            raise InputError("first_pulse_time_s needs prf_hz, to time the other pulses. Add it to [track].")
+        return None
+    return PulseTimes(None if first_s is None else Decimal(repr(first_s)), np.arange(pulses) / prf_hz)
+
+
+def _rising(column: Column, start_s: Decimal) -> Floats:
+    elapsed_s = column.since(start_s)
+    if np.any(stalled := np.diff(elapsed_s) <= 0):
+        row = int(stalled.argmax()) + 1
+        with naming(column.path):
+            raise InputError(
+                f"The time on line {column.lines[row]}, {column.texts[row]}, is no later than the one before it. "
+                "Sort the rows, remove repeats, and write times with all their digits."
+            )
+    return elapsed_s
+
+
+def check_rounding(column: Column, metres_a_unit: float, wavelength_m: float) -> None:
+    """Refuse numbers whose last digit is worth more than λ/8, which is a quarter turn of two-way phase."""
+    if (rounding_m := column.last_digit() * metres_a_unit) > wavelength_m / 8:
+        decimals = int(np.ceil(np.log10(metres_a_unit * 8 / wavelength_m)))
+        with naming(column.path):
+            raise InputError(
+                f"The numbers in {column.name} are rounded to {column.last_digit():g}, which moves the antenna by "
+                f"{rounding_m:.3g} m. That is coarser than λ/8 = {wavelength_m / 8:.3g} m, and would blur the "
+                f"image. Save them from their source with at least {max(decimals, 0)} decimals."
+            )
+
+
+def at_pulses(
+    by_row: dict[str, Floats], clock: Column, times: PulseTimes, kept: slice, wavelength_m: float
+) -> dict[str, Floats]:
+    """Cubic splines through rows timed by `clock`. Pulses beyond them, which are not `kept`, get the nearest row."""
+    from scipy.interpolate import CubicSpline
+
+    assert times.start_s is not None
+    rows_s = _rising(clock, times.start_s)
+    _check_cover(clock, rows_s, times, kept)
+    speed = float(np.median(np.linalg.norm(np.diff(by_row["positions_m"], axis=0), axis=1) / np.diff(rows_s)))
+    for column, elapsed_s in ((clock, rows_s), (times.column, times.elapsed_s)):
+        if column is not None and not _ticks_evenly(elapsed_s, column.last_digit()):
+            check_rounding(column, speed, wavelength_m)
+    inside_s = np.clip(times.elapsed_s, rows_s[0], rows_s[-1])
+    return {name: CubicSpline(rows_s, values)(inside_s) for name, values in by_row.items()}
+
+
+def _ticks_evenly(times_s: Floats, last_digit_s: float) -> bool:
+    """Times at one rate, but for a few lost rows, are exact however few their digits."""
+    steps = np.diff(times_s) / np.diff(times_s).min(initial=np.inf)
+    whole = np.abs(steps - np.round(steps)) * np.diff(times_s).min(initial=1) < last_digit_s / 100
+    return bool(whole.all() and np.count_nonzero(steps > 1.5) <= max(1, len(steps) // 20))
+
+
+def _check_cover(clock: Column, rows_s: Floats, times: PulseTimes, kept: slice) -> None:
+    if len(rows_s) < 2:
+        raise InputError("The table has a single row, so it does not cover the pulses. Give the whole track.")
+    pulses_s, slack_s = times.elapsed_s[kept], 1e-6
+    if np.any((pulses_s < rows_s[0] - slack_s) | (pulses_s > rows_s[-1] + slack_s)):
+        covered = np.flatnonzero((times.elapsed_s >= rows_s[0]) & (times.elapsed_s <= rows_s[-1]))
+        remedy = f", or set keep_pulses = [{covered[0]}, {covered[-1] + 1}]" if len(covered) > 1 else ""
+        first_s, last_s = times.times_s[kept][[0, -1]]
+        raise InputError(
+            f"The track runs from {clock.texts[0]} to {clock.texts[-1]} s, and does not cover the pulses, from "
+            f"{first_s:.6f} to {last_s:.6f} s. Check that both are on one clock{remedy}."
+        )
+    steps_s = np.diff(rows_s)
+    usual_s = np.quantile(steps_s, 0.5, method="lower")
+    for row in np.flatnonzero(steps_s > _GAP_STEPS * usual_s):
+        first, stop = np.searchsorted(pulses_s, [rows_s[row] + slack_s, rows_s[row + 1] - slack_s])
+        if first < stop:
+            skipped = kept.indices(len(times.elapsed_s))[0]
+            raise InputError(
+                f"The track has a gap of {steps_s[row]:.3g} s after line {clock.lines[row]}, where rows are otherwise "
+                f"{usual_s:.3g} s apart. Pulses {skipped + first} to {skipped + stop - 1} fall in it. Fill it, or "
+                "leave them out with keep_pulses."
+            )

@@ -1,0 +1,221 @@
+"""Tables of numbers as people and spreadsheets save them: samples, gains, delays, times and navigation."""
+
+import csv
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sarfocus._formats.reading import read_text, reading
+from sarfocus._model.errors import InputError
+from sarfocus._model.values import Floats
+
+_MOST_MEGABYTES = 256
+_COMMENT_MARKS = ("#", "%", "//")
+_WORD = re.compile(r"""[^\s;,|"']+""")
+
+
+@dataclass(frozen=True)
+class Column:
+    """Finite numbers, with the text and the line of each."""
+
+    path: Path
+    name: str
+    values: Floats
+    texts: list[str]
+    lines: list[int]
+
+    def since(self, start: Decimal) -> Floats:
+        """The values less `start`, taken from their digits: in float64, a Unix time is only good to 0.2 µs."""
+        return np.array([float(Decimal(text) - start) for text in self.texts])
+
+    def last_digit(self) -> float:
+        """The worth of the last digit written. The largest values decide, as %g gives them the fewest decimals."""
+        largest = np.argsort(np.abs(self.values))[-max(10, len(self.values) // 10) :]
+        return float(10.0 ** min(int(Decimal(self.texts[row]).as_tuple().exponent) for row in largest))
+
+
+@dataclass(frozen=True)
+class Table:
+    """`cells` [row][column] under their `names`, which are in lower case with underscores, or else empty."""
+
+    path: Path
+    names: list[str]
+    cells: list[list[str]]
+    lines: list[int]
+    separator: str
+
+    def numbers(self) -> NDArray[Any]:
+        """[row, column]: float64, or complex128 if any cell is complex."""
+        return self._parsed([cell for row in self.cells for cell in row], complex)[1].reshape(len(self.cells), -1)
+
+    def column(self, index: int) -> Column:
+        name = self.names[index] if self.names else "the table"
+        texts, values = self._parsed([row[index] for row in self.cells], float, index)
+        if not np.isfinite(values).all():
+            row = int(np.argmin(np.isfinite(values)))
+            raise InputError(f"Line {self.lines[row]} has {texts[row]} in {name}. Give a finite number.")
+        return Column(self.path, name, values, texts, self.lines)
+
+    def _parsed(self, cells: list[str], kind: type, index: int | None = None) -> tuple[list[str], NDArray[Any]]:
+        try:
+            return cells, np.array(cells, dtype=np.float64)
+        except ValueError:
+            pass
+        decimal_commas = not any("." in cell for cell in cells)
+        texts = [_spelt_for_python(cell.replace(",", ".") if decimal_commas else cell) for cell in cells]
+        values = []
+        for place, text in enumerate(texts):
+            try:
+                values.append(kind(text))
+            except ValueError:
+                row, column = divmod(place, len(self.cells[0])) if index is None else (place, index)
+                where = f"Line {self.lines[row]}, column {self.names[column] if self.names else column + 1},"
+                if not text:
+                    raise InputError(f"{where} is empty. Fill it in.") from None
+                raise InputError(
+                    f"{where} holds {cells[place][:40]!r}, which is not a {'real ' * (kind is float)}number. Write "
+                    "numbers alone, with one kind of decimal mark, and no units or marks for thousands."
+                ) from None
+        if self.separator != ";":
+            _refuse_thousands(cells)
+        return texts, np.array(values if any("j" in text for text in texts) else np.real(values))
+
+
+def _spelt_for_python(cell: str) -> str:
+    text = re.sub(r"\s*([+-])\s*", r"\1", cell.lower().replace("−", "-")).replace("+-", "-")
+    return re.sub(r"i(?=\)?$)", "j", text)
+
+
+def _refuse_thousands(cells: list[str]) -> None:
+    marked = [cell for cell in cells if "," in cell]
+    if marked and all(re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell) for cell in marked):
+        raise InputError(
+            f"The comma in {marked[0]} may mark decimals or thousands. Write decimal points, and no other marks."
+        )
+
+
+def _is_number(word: str) -> bool:
+    try:
+        complex(_spelt_for_python(word))
+    except ValueError:
+        return False
+    return word.lower() not in ("i", "j")
+
+
+def _share_of_numbers(line: str) -> float:
+    words = [word for word in _WORD.findall(line) if word not in ("+", "-")]
+    return sum(map(_is_number, words)) / max(len(words), 1)
+
+
+def _separator(line: str, one_column: bool) -> str:
+    """What parts the cells, judged by the first row of numbers."""
+    unquoted = re.sub(r'"[^"]*"', "0", line).strip()
+    if ";" not in unquoted and re.search(r",\s|\s,|,$", unquoted):
+        return ","
+    for mark in ";\t|":
+        if mark in unquoted:
+            return mark
+    words = unquoted.split()
+    decimal_commas = (len(words) > 1 or one_column) and all(_is_number(word.replace(",", ".")) for word in words)
+    return "," if "," in unquoted and not decimal_commas else " "
+
+
+def _split(line: str, separator: str) -> list[str]:
+    if separator == " " and '"' not in line:
+        return line.split()
+    try:
+        row = next(csv.reader([line.strip() if separator == " " else line], delimiter=separator, skipinitialspace=True))
+    except csv.Error as error:
+        raise InputError(f"A row cannot be split into cells: {error}. Check its quotes and separators.") from error
+    cells = [cell.strip() for cell in row]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _name(cell: str) -> str:
+    return re.sub(r"[\W_]+", "_", cell.lower()).strip("_")
+
+
+def _heading(lines: list[tuple[int, str]], names: Collection[str]) -> int:
+    """The place of the line, among the first hundreds, that has most of these names."""
+    counts = [sum(f"_{name}_" in f"_{_name(line)}_" for name in names) for _, line in lines[:200]]
+    if not any(counts):
+        raise InputError(f"No row names the columns. Put one first, with names such as {', '.join(list(names)[:3])}.")
+    return max(range(len(counts)), key=lambda place: (counts[place], place))
+
+
+def read_table(path: Path, names: Collection[str] = (), one_column: bool = False) -> Table:
+    """The rows below any titles. With `names`, there must be a heading, and other columns may hold text."""
+    text = read_text(path, _MOST_MEGABYTES, "Save samples as .npy, HDF5 or plain binary, and navigation in parts.")
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if _WORD.search(line)]
+    heading = _heading(lines, names) if names else -1
+    body = [each for each in lines[heading + 1 :] if not each[1].lstrip().startswith(_COMMENT_MARKS)]
+    least = 0.0 if names else 0.5
+    first = next((place for place, (_, line) in enumerate(body) if _share_of_numbers(line) > least), None)
+    if first is None:
+        raise InputError("The file has no rows of numbers. Check that it is the right one.")
+    separator = _separator(body[first][1], one_column)
+    cells = [_split(line, separator) for _, line in body[first:]]
+    numbers = [number for number, _ in body[first:]]
+    title = lines[heading][1] if names else body[first - 1][1] if first else ""
+    if separator == " ":
+        title = re.sub(r"\s+(?=[(\[])", "", title.lstrip("#%/ "))
+    found = [_name(cell) for cell in _split(title, separator)]
+    width = len(found) if names else len(cells[0])
+    for number, row in zip(numbers, cells, strict=True):
+        # A spreadsheet leaves out the last cells of a row where they are empty.
+        if len(row) > width or (len(row) < width and (not names or separator == " ")):
+            raise InputError(
+                f"Line {number} has {len(row)} values, but line {lines[heading][0] if names else numbers[0]} has "
+                f"{width}. The file may be cut short, or mix its separators. Make every row alike."
+            )
+        row.extend([""] * (width - len(row)))
+    # A table need not start in a sheet's first column.
+    margin = next(column for column in range(width) if any(row[column] for row in cells) or (names and found[column]))
+    found = found[margin:] if len(found) == width else []
+    return Table(path, found, [row[margin:] for row in cells], numbers, separator)
+
+
+def read_column(path: Path, pulses: int, key: str) -> Column:
+    """One number a pulse, in one column or in one row, from the file that `key` names."""
+    with reading(path):
+        table = read_table(path, one_column=True)
+        rows, columns = len(table.cells), len(table.cells[0])
+        if rows == 1:
+            table = Table(path, [], [[cell] for cell in table.cells[0]], table.lines * columns, table.separator)
+        elif columns > 1:
+            raise InputError(f"The table has {columns} columns, but {key} needs one number a pulse. Keep one column.")
+        if all(re.fullmatch(r"[+-]?\d+,(0|[1-9]\d*)", row[0]) for row in table.cells):
+            raise InputError(
+                f"{table.cells[0][0]}, on line {table.lines[0]}, may be two columns or have a decimal comma. "
+                "Keep one column, and write decimal points."
+            )
+        column = table.column(0)
+        if len(column.values) != pulses:
+            raise InputError(
+                f"The file has {len(column.values)} numbers, but the recording has {pulses} pulses. {key} needs one "
+                "for each pulse of the whole recording, kept or not."
+            )
+        return column
+
+
+def read_samples_table(path: Path) -> NDArray[Any]:
+    """[row, column] of real or complex samples."""
+    table = read_table(path)
+    numbered_columns = table.cells[0] if table.cells[0][0] else table.cells[0][1:]
+    if _counts_up(numbered_columns):
+        raise InputError(f"Line {table.lines[0]} numbers the columns, and would be read as samples. Remove it.")
+    if _counts_up([row[0] for row in table.cells]):
+        raise InputError("The first column numbers the rows, and would be read as samples. Remove it.")
+    return table.numbers()
+
+
+def _counts_up(cells: list[str]) -> bool:
+    return len(cells) > 3 and any(all(cell == str(n) for n, cell in enumerate(cells, start)) for start in (0, 1))
