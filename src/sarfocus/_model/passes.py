@@ -24,6 +24,19 @@ class Axis(IntEnum):
     AZIMUTH = 0
     RANGE = 1
 
+    def shape(self, lines: int, length: int) -> tuple[int, int]:
+        """The shape of an array of this many lines of this length."""
+        return (lines, length) if self == Axis.RANGE else (length, lines)
+
+    def block(self, lines: range) -> tuple[slice, slice]:
+        """The index of these lines in such an array."""
+        chosen = slice(lines.start, lines.stop)
+        return (chosen, slice(None)) if self == Axis.RANGE else (slice(None), chosen)
+
+    def pulses_and_samples(self, lines: range, length: int) -> tuple[range, range]:
+        """The rows and the columns of these lines."""
+        return (lines, range(length)) if self == Axis.RANGE else (range(length), lines)
+
 
 @dataclass(frozen=True, eq=False)
 class Separable:
@@ -104,5 +117,4 @@ class Pass:
         return lengths
 
     def shape_after(self, shape: tuple[int, int]) -> tuple[int, int]:
-        length = self.lengths(shape[self.axis])[-1]
-        return (length, shape[1]) if self.axis == Axis.AZIMUTH else (shape[0], length)
+        return self.axis.shape(shape[1 - self.axis], self.lengths(shape[self.axis])[-1])

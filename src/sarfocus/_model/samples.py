@@ -92,6 +92,13 @@ class Samples(NDArrayOperatorsMixin):
         aligned = pulse_stride % size == 0 and address % size == 0
         return part if packed and aligned and pulse_stride >= size * self.shape[1] else None
 
+    def whole_complex(self, dtype: np.dtype[Any]) -> Array | None:
+        """The echoes as one array [pulse, sample] of this complex type, if that is how they are stored, or None."""
+        whole = self.whole()
+        if whole is None or self.is_real or not self.encoding.is_plain or whole.dtype != np.finfo(dtype).dtype:
+            return None
+        return whole.view(dtype)[..., 0]
+
     def copy_stored(self, pulses: range, samples: range, out: Array) -> None:
         """Copy a block of stored numbers into `out`, [pulse, sample, component], in the type of `out`."""
         for part, start in zip(self.parts, self._starts, strict=False):

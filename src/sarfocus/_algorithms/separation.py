@@ -1,0 +1,40 @@
+"""Writes a smooth phase as a few products of a vector by line and a vector by sample.
+
+An algorithm states its filter as the exact function that it is, and the kernels still need only a few coefficients.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sarfocus._model.passes import Separable
+from sarfocus._model.values import Floats
+
+_TOLERANCE_TURNS = 3e-7
+_MOST_TERMS = 16
+_PROBES = 97
+
+
+def separate(function: Callable[[Floats, Floats], Floats], lines: Floats, samples: Floats) -> Separable:
+    """f(lines[l], samples[k]) ≈ Σ_t by_line[t, l]·by_sample[t, k], to 3·10⁻⁷.
+
+    This is cross approximation: each term is the row times the column through the largest entry of what is left, which
+    is sought on a coarse grid. `function` must broadcast.
+    """
+    rows, columns = _probes(len(lines)), _probes(len(samples))
+    left = np.array(function(lines[rows, None], samples[None, columns]))
+    tolerance = max(_TOLERANCE_TURNS, 1e-14 * np.abs(left).max())
+    by_line, by_sample = np.zeros((0, len(lines))), np.zeros((0, len(samples)))
+    while np.abs(left).max() > tolerance and len(by_line) < _MOST_TERMS:
+        probe_row, probe_column = np.unravel_index(np.abs(left).argmax(), left.shape)
+        row, column = rows[probe_row], columns[probe_column]
+        across = function(lines[row : row + 1], samples) - by_line[:, row] @ by_sample
+        down = (function(lines, samples[column : column + 1]) - by_sample[:, column] @ by_line) / across[column]
+        by_line, by_sample = np.vstack([by_line, down]), np.vstack([by_sample, across])
+        left -= np.outer(down[rows], across[columns])
+    return Separable(by_line, by_sample)
+
+
+def _probes(count: int) -> np.ndarray[tuple[int], np.dtype[np.intp]]:
+    """Indices that crowd towards both ends, where a fit strays most."""
+    return np.unique(np.rint((count - 1) * (1 - np.cos(np.linspace(0, np.pi, _PROBES))) / 2).astype(np.intp))

@@ -1,0 +1,49 @@
+"""Transform sizes, and the way from a spectrum to any even grid."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sarfocus._model.passes import Multiply, Put, Step, Take, Transform
+from sarfocus._model.values import Floats
+
+
+def fast_length(least: float) -> int:
+    """The first length from `least` up that is 2ᵃ·3ᵇ·5ᶜ with a small odd part, which both FFT libraries do well."""
+    least = max(least, 2)
+    return min(odd << max(0, math.ceil(math.log2(least / odd) - 1e-12)) for odd in (1, 3, 5, 9, 15, 25, 27, 45))
+
+
+def phasors(turns: Floats) -> NDArray[np.complex128]:
+    """exp(j2π·turns)."""
+    return np.asarray(np.exp(2j * np.pi * (turns - np.rint(turns))))
+
+
+def synthesis(bins: range, period: float, start: float, step: float, count: int) -> list[Step]:
+    """Steps for y[k] = Σ_m x[m − bins.start]·exp(j2π·m·(start + k·step)/period), for m in `bins` and k < count.
+
+    Where `step` divides `period` that is an inverse FFT, onto which bins beyond its length fold. Otherwise it is
+    Bluestein's convolution, from 2·i·k = i² + k² − (k − i)².
+    """
+    frequencies = np.arange(bins.start, bins.stop, dtype=np.float64)
+    length = round(period / step)
+    if abs(period / step - length) < 1e-6 and 0 < length <= 4 * (len(bins) + count):
+        whole = round(start / step)
+        steps: list[Step] = [Put(bins.start, length), Transform(inverse=True), Take(whole, count)]
+        if abs(start / step - whole) > 1e-6:
+            steps.insert(0, Multiply(by_sample=phasors(frequencies * (start - whole * step) / period)))
+        return steps
+    rate, length = step / period, fast_length(len(bins) + count - 1)
+    inputs, outputs = frequencies - bins.start, np.arange(count, dtype=np.float64)
+    lags = np.arange(length, dtype=np.float64)
+    lags[count:] -= length
+    return [
+        Multiply(by_sample=phasors(frequencies * start / period + rate * inputs**2 / 2)),
+        Put(0, length),
+        Transform(),
+        Multiply(by_sample=np.fft.fft(phasors(-rate * lags**2 / 2)) / length),
+        Transform(inverse=True),
+        Take(0, count),
+        Multiply(by_sample=phasors(rate * outputs * (bins.start + outputs / 2))),
+    ]

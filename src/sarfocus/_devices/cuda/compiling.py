@@ -1,0 +1,47 @@
+"""Compiles the kernels in this folder with NVRTC, each variant when it is first used, and passes them structures."""
+
+import hashlib
+import struct
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cupy
+import numpy as np
+
+_FOLDER = Path(__file__).parent
+_TYPE_NAMES = {
+    "i1": "signed char",
+    "u1": "unsigned char",
+    "i2": "short",
+    "u2": "unsigned short",
+    "i4": "int",
+    "u4": "unsigned int",
+    "i8": "long long",
+    "u8": "unsigned long long",
+    "f4": "float",
+    "f8": "double",
+}
+
+
+@cache
+def compiled(name: str, *template: np.dtype[Any] | int | bool, file: str | None = None) -> Any:
+    """The kernel `name<template...>`, from `name`.cu unless another file is named."""
+    expression = f"{name}<{', '.join(_spelt(argument) for argument in template)}>"
+    # CuPy's disk cache is keyed on the text that it is given, which must therefore change with the headers.
+    headers = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_FOLDER.glob("*.cuh")))).hexdigest()
+    source = f"// {headers} {expression}\n" + (_FOLDER / f"{file or name}.cu").read_text()
+    module = cupy.RawModule(code=source, options=("-std=c++17", f"-I{_FOLDER}"), name_expressions=[expression])
+    return module.get_function(expression)
+
+
+def _spelt(argument: np.dtype[Any] | int | bool) -> str:
+    if isinstance(argument, np.dtype):
+        return _TYPE_NAMES[f"{argument.kind}{argument.itemsize}"]
+    return str(argument).lower()
+
+
+def structure(*fields: int | float) -> Any:
+    """A kernel's argument for a struct whose members are all 8 bytes: int64 or a pointer for an int, else double."""
+    packed = struct.pack("".join("d" if isinstance(field, float) else "q" for field in fields), *fields)
+    return np.frombuffer(packed, f"V{len(packed)}").copy()

@@ -1,0 +1,48 @@
+"""One NVIDIA GPU as a device."""
+
+from typing import Any
+
+import cupy
+import numpy as np
+
+from sarfocus._devices.cuda.blocks import Lane
+from sarfocus._devices.cuda.passes import CudaPass
+from sarfocus._model.passes import Axis, Pass, Transform
+from sarfocus._model.samples import as_samples
+from sarfocus._model.values import Array
+
+# One block on its way up, one being worked on, and one on its way down.
+_LANES = 3
+
+
+class CudaDevice:
+    is_host = False
+
+    def __init__(self, index: int) -> None:
+        self.name, self.gpu = f"cuda:{index}", cupy.cuda.Device(index)
+        with self.gpu:
+            self.description = cupy.cuda.runtime.getDeviceProperties(index)["name"].decode()
+            self.lanes = [Lane() for _ in range(_LANES)]
+
+    def free_bytes(self) -> int:
+        """What the card has free and CuPy's pool holds unused, within any limit set on that pool."""
+        with self.gpu:
+            pool = cupy.get_default_memory_pool()
+            free = int(cupy.cuda.runtime.memGetInfo()[0] + pool.free_bytes())
+            return min(free, int(pool.get_limit() - pool.used_bytes())) if pool.get_limit() else free
+
+    def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+        with self.gpu:
+            return cupy.empty(shape, dtype)
+
+    def prepare_pass(self, work: Pass, shape: tuple[int, int], dtype: np.dtype[Any], spare_bytes: int) -> CudaPass:
+        with self.gpu:
+            return CudaPass(work, shape, dtype, spare_bytes, self.lanes, self.gpu)
+
+    def try_out(self) -> None:
+        """Run a tiny transform between two of our kernels. It raises if the driver, NVRTC or cuFFT is not in order."""
+        ones, spectrum = np.ones((4, 2), np.complex64), np.zeros((4, 2), np.complex64)
+        work = Pass(Axis.AZIMUTH, (Transform(),), gives="a spectrum")
+        self.prepare_pass(work, (4, 2), ones.dtype, 1 << 20).run(as_samples(ones), spectrum, range(2), lambda _: None)
+        if not np.allclose(spectrum, np.fft.fft(ones, axis=0)):
+            raise RuntimeError("a trial transform on the GPU gave a wrong result")

@@ -1,0 +1,79 @@
+// The factor of a Multiply, for the few samples that a thread holds. factors.py lays out the same fields.
+#pragma once
+#include "complex.cuh"
+
+// f[line, sample] = sum over terms of by_line[term, line] * by_sample[term, sample]
+struct Terms {
+    int64 rank;
+    const double *by_line;
+    int64 line_pitch;
+    const double *by_sample;
+    int64 sample_pitch;
+};
+
+// A null pointer, or a rank of zero, is an absent factor.
+template <typename Real>
+struct Factor {
+    Terms turns;
+    const Complex<Real> *by_line;
+    const Complex<Real> *by_sample;
+    Terms position;
+    const Real *window;
+    int64 window_terms;
+    double bins;
+};
+
+template <int COUNT>
+__device__ inline void evaluate(const Terms &terms, const int (&line)[COUNT], const int (&sample)[COUNT],
+                                double (&total)[COUNT]) {
+#pragma unroll
+    for (int each = 0; each < COUNT; ++each) total[each] = 0;
+    const double *by_line = terms.by_line, *by_sample = terms.by_sample;
+#pragma unroll 1
+    for (int term = 0; term < (int)terms.rank; ++term) {
+#pragma unroll
+        for (int each = 0; each < COUNT; ++each) total[each] += __ldg(by_line + line[each]) * __ldg(by_sample + sample[each]);
+        by_line += terms.line_pitch;
+        by_sample += terms.sample_pitch;
+    }
+}
+
+template <typename Real, int COUNT>
+__device__ inline void multiply(Complex<Real> (&value)[COUNT], const Factor<Real> &factor, const int (&line)[COUNT],
+                                const int (&sample)[COUNT]) {
+    double total[COUNT];
+    if (factor.turns.rank) {
+        evaluate(factor.turns, line, sample, total);
+#pragma unroll
+        for (int each = 0; each < COUNT; ++each) value[each] = value[each] * phasor<Real>(total[each]);
+    }
+    if (factor.by_line) {
+#pragma unroll
+        for (int each = 0; each < COUNT; ++each) value[each] = value[each] * factor.by_line[line[each]];
+    }
+    if (factor.by_sample) {
+#pragma unroll
+        for (int each = 0; each < COUNT; ++each) value[each] = value[each] * factor.by_sample[sample[each]];
+    }
+    if (factor.window_terms) {
+        evaluate(factor.position, line, sample, total);
+        Real margin[COUNT], argument[COUNT], weight[COUNT];
+#pragma unroll
+        for (int each = 0; each < COUNT; ++each) {
+            margin[each] = (Real)(0.5 - fabs(total[each]));
+            const Real inside = Real(0.5) - fmax(margin[each], Real(0));
+            argument[each] = 8 * inside * inside - 1;
+            weight[each] = 0;
+        }
+#pragma unroll 1
+        for (int term = 0; term < (int)factor.window_terms; ++term) {
+#pragma unroll
+            for (int each = 0; each < COUNT; ++each) weight[each] = weight[each] * argument[each] + factor.window[term];
+        }
+#pragma unroll
+        for (int each = 0; each < COUNT; ++each) {
+            const Real edge = fmin(fmax(margin[each] * (Real)factor.bins + Real(0.5), Real(0)), Real(1));
+            value[each] = value[each] * (weight[each] * edge);
+        }
+    }
+}

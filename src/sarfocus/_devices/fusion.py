@@ -1,0 +1,89 @@
+"""Groups a pass's steps into as few trips over memory as possible. Both kinds of device run the same groups."""
+
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+from sarfocus._model.passes import Multiply, Pass, Put, Take, Transform
+
+
+@dataclass(frozen=True, eq=False)
+class Move:
+    """A `Take`, a `Multiply` and a `Put` in one trip, from lines of `source_length`."""
+
+    source_length: int
+    take: Take
+    multiply: Multiply | None
+    put: Put
+
+    @staticmethod
+    def copy(length: int) -> "Move":
+        return Move(length, Take(0, length), None, Put(0, length))
+
+    @property
+    def length(self) -> int:
+        return self.put.length
+
+    @property
+    def keeps_places(self) -> bool:
+        """Whether each sample ends where it began, so that the move can be made in place."""
+        length = self.source_length
+        return self.take.length <= length == self.put.length and (self.take.start - self.put.start) % length == 0
+
+    @property
+    def is_copy(self) -> bool:
+        return self.keeps_places and self.take.length == self.source_length and self.multiply is None
+
+
+Operation: TypeAlias = Move | Transform
+
+
+def fuse(work: Pass, length: int) -> list[Operation]:
+    """The operations of a pass over lines of this length.
+
+    The first and the last are two different moves, if only copies, so a pass may write over its own source.
+    """
+    operations: list[Operation] = [Move.copy(length)]
+    for step, before in zip(work.steps, work.lengths(length), strict=False):
+        if not isinstance(step, Take | Multiply | Put):
+            operations.append(step)
+            continue
+        last = operations[-1]
+        extended = _extended(last, step) if isinstance(last, Move) else None
+        if extended is None:
+            extended = _extended(Move.copy(before), step)
+        else:
+            operations.pop()
+        assert extended is not None
+        operations.append(extended)
+    if len(operations) == 1 or not isinstance(operations[-1], Move):
+        operations.append(Move.copy(work.lengths(length)[-1]))
+    return operations
+
+
+def _extended(move: Move, step: Take | Multiply | Put) -> Move | None:
+    """The move followed by the step, or None if that takes two trips."""
+    if move.put != Put(0, move.take.length):
+        return None
+    if isinstance(step, Put):
+        return replace(move, put=Put(step.start % step.length, step.length))
+    if isinstance(step, Take):
+        if not move.is_copy:
+            return None
+        return Move(move.source_length, Take(step.start % move.source_length, step.length), None, Put(0, step.length))
+    if move.multiply is None:
+        return replace(move, multiply=step)
+    if move.multiply.taper and step.taper:
+        return None
+    return replace(move, multiply=_product(move.multiply, step))
+
+
+def _product(first: Multiply, second: Multiply) -> Multiply:
+    def times(left: Any, right: Any) -> Any:
+        return right if left is None else left if right is None else left * right
+
+    return Multiply(
+        turns=first.turns + second.turns if first.turns and second.turns else first.turns or second.turns,
+        by_line=times(first.by_line, second.by_line),
+        by_sample=times(first.by_sample, second.by_sample),
+        taper=first.taper or second.taper,
+    )

@@ -1,0 +1,43 @@
+"""What the runner asks of a device. A CPU is a device like any other."""
+
+from collections.abc import Callable
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from sarfocus._model.passes import Pass
+from sarfocus._model.samples import Samples
+from sarfocus._model.values import Array
+
+Progress: TypeAlias = Callable[[float], None]
+"""Is told the fraction of the work done so far, on the caller's thread."""
+
+
+class PreparedPass(Protocol):
+    """A pass whose coefficients are on a device."""
+
+    def run(self, source: Samples, sink: Array, lines: range, progress: Progress) -> None:
+        """Take these lines of `source` through the pass, into the same lines of `sink`, and wait for the end.
+
+        Either may be on the host or on the device, and they may be the same memory. The rows of `sink` are contiguous.
+        """
+
+
+class Device(Protocol):
+    name: str
+    """As the option `devices` spells it."""
+
+    description: str
+    """The hardware, in words."""
+
+    is_host: bool
+    """Whether its memory is the host's."""
+
+    def free_bytes(self) -> int:
+        """How much more memory may be taken."""
+
+    def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+        """An array in the device's memory, with anything in it."""
+
+    def prepare_pass(self, work: Pass, shape: tuple[int, int], dtype: np.dtype[Any], spare_bytes: int) -> PreparedPass:
+        """Make ready a pass over an array of this shape, computing in complex `dtype`, with scratch space that fits."""

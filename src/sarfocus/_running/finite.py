@@ -1,0 +1,29 @@
+"""Explains an image that is not finite. Only then are the samples searched, so a sound recording pays nothing."""
+
+from typing import NoReturn
+
+import numpy as np
+
+from sarfocus._devices.threads import cut
+from sarfocus._model.errors import InputError
+from sarfocus._model.samples import Samples
+
+
+def refuse_invalid(samples: Samples, first_pulse: int) -> NoReturn:
+    """Name the first sample that is not finite. `first_pulse` is the number of the first pulse in its recording."""
+    first_pulse_found, count, first = None, 0, 0
+    for part in samples.parts:
+        for pulses in cut(range(part.shape[0]), max(1, (1 << 22) // samples.shape[1])):
+            invalid = ~np.isfinite(part[pulses.start : pulses.stop, :]).all(axis=-1)
+            count += int(invalid.sum())
+            if count and first_pulse_found is None:
+                pulse, sample = divmod(int(invalid.argmax()), samples.shape[1])
+                first_pulse_found = f"pulse {first_pulse + first + pulses.start + pulse}, sample {sample}"
+        first += part.shape[0]
+    if first_pulse_found is None or samples.zero_invalid:
+        raise InputError("The image overflowed: the samples are too large. Scale them down, or use --precision double.")
+    others = f", and so are {count - 1} more" if count > 1 else ""
+    raise InputError(
+        f"The echo at {first_pulse_found} (counted from 0) is NaN or infinite{others}. "
+        "Mend the recording, or pass --zero-invalid (zero_invalid=True) to take such samples as zero."
+    )

@@ -1,0 +1,126 @@
+"""From echoes and options to a plan."""
+
+import builtins
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Concatenate, ParamSpec, cast
+
+import numpy as np
+
+from sarfocus._devices.choice import choose_device
+from sarfocus._model.echoes import Echoes
+from sarfocus._model.errors import InputError, notices, warn
+from sarfocus._model.grids import Grid
+from sarfocus._model.image import Image, Provenance
+from sarfocus._model.samples import as_samples
+from sarfocus._model.values import Array, Floats
+from sarfocus._model.windows import Window
+from sarfocus._running.algorithms import choose_algorithm
+from sarfocus._running.grid_request import Span, describe_grid, requested_grid, requested_pulses
+from sarfocus._running.jobs import Request
+from sarfocus._running.plans import Plan
+
+_PRECISIONS: dict[str, np.dtype[Any]] = {"mixed": np.dtype(np.complex64), "double": np.dtype(np.complex128)}
+_Options = ParamSpec("_Options")
+
+
+def plan(
+    echoes: Echoes,
+    *,
+    algorithm: str = "auto",
+    devices: str = "auto",
+    precision: str = "mixed",
+    window: str = "none",
+    pad: bool = True,
+    pulses: str | Sequence[int] | None = None,
+    grid: Grid | None = None,
+    x: Span | None = None,
+    y: Span | None = None,
+    angle: Span | None = None,
+    range: Span | None = None,
+    azimuth: Span | None = None,
+    terrain: float | Floats | None = None,
+    zero_invalid: bool = False,
+) -> Plan:
+    """Make ready to focus these echoes, or any others with the same shape, waveform, track and beam.
+
+    algorithm: "auto", "chirp-scaling", "omega-k" or "backprojection".
+    devices: "auto", "cpu", "cuda" or "cuda:N".
+    precision: "mixed" (phases in float64, samples in complex64) or "double".
+    window: "none", "hann", "hamming", "taylor" or "kaiser:BETA", across the band and the aperture.
+    pad: False gives an image of exactly the recording's shape, in which only the fully focused area is clean.
+    pulses: (from, up to), to focus only those.
+    grid: the pixels' places. Or give its axes, in metres and degrees: `x` and `y`, `angle` and `range`, or `azimuth`
+        and `range`. Each is (from, to, step) with both ends included, or (from, to) for the default step, or the same
+        as text, "A:B:STEP", or an array of coordinates. What is left out is chosen from the data.
+    terrain: the height in metres, as one number or one a pixel.
+    zero_invalid: take NaN and infinite samples as zero, where otherwise they are an error.
+    """
+    if not isinstance(echoes, Echoes):
+        raise InputError(f"Only Echoes can be focused, not {type(echoes).__name__}. sarfocus.read gives them.")
+    if precision not in _PRECISIONS:
+        raise InputError(f"precision must be mixed or double, but it is {precision!r}.")
+    samples, dtype = as_samples(echoes.samples), _PRECISIONS[precision]
+    kept, acquisition = builtins.range(len(samples)), echoes._acquisition
+    if pulses is not None:
+        kept = requested_pulses(pulses, len(samples))
+        acquisition = echoes._crop(kept, builtins.range(samples.shape[1]))._acquisition
+
+    spans = {"x": x, "y": y, "angle": angle, "range": range, "azimuth": azimuth}
+    grid, grid_was_chosen = requested_grid(acquisition, pad, grid, spans, terrain)
+    request = Request(acquisition, grid, Window(window), bool(pad), dtype, samples.is_real)
+    name, reason, job = choose_algorithm(algorithm, request)
+    first_part: Array = samples.parts[0]
+    device, device_notice = choose_device(devices, first_part.device.id if samples.on_gpu else None)
+    runner = job.runner(device)
+
+    if algorithm == "auto":
+        notices.info("Algorithm: %s, %s.", name, reason)
+    if grid_was_chosen:
+        notices.info("Grid: %s.", describe_grid(grid))
+    notices.info("%s", device_notice)
+    for message in job.warnings:
+        warn(message)
+    options: dict[str, str | bool] = {"algorithm": name, "devices": device.name, "precision": precision}
+    options |= {"window": window, "pad": bool(pad), "zero_invalid": bool(zero_invalid)}
+    if pulses is not None:
+        options["pulses"] = f"{kept.start}:{kept.stop}"
+    provenance = Provenance(acquisition, echoes._origin, options, tuple(job.warnings))
+    return Plan(runner, device, dtype, grid, samples, kept, provenance)
+
+
+def _run_once(
+    planner: Callable[Concatenate[Echoes, _Options], Plan],
+) -> Callable[Concatenate[Echoes, _Options], Image]:
+    """`focus`, with the options of `plan` for help() and type checkers to see, and no second list of them."""
+
+    def focus(echoes: Echoes, *arguments: _Options.args, **options: _Options.kwargs) -> Image:
+        """Focus echoes into an image. The options are those of `sarfocus.plan`."""
+        return planner(echoes, *arguments, **options)(echoes.samples)
+
+    focus.__qualname__ = "focus"
+    focus.__signature__ = inspect.signature(planner).replace(return_annotation=Image)  # type: ignore[attr-defined]
+    return cast(Callable[Concatenate[Echoes, _Options], Image], focus)
+
+
+focus = _run_once(plan)
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What `focus` would do with no options."""
+
+    algorithm: str
+    reason: str
+    grid: Grid
+    memory_bytes: int
+
+
+def outline(echoes: Echoes) -> Outline:
+    """Touches no device and reads no sample."""
+    acquisition = echoes._acquisition
+    grid, _ = requested_grid(acquisition, True, None, {}, None)
+    request = Request(acquisition, grid, Window(), True, _PRECISIONS["mixed"], as_samples(echoes.samples).is_real)
+    name, reason, job = choose_algorithm("auto", request)
+    return Outline(name, reason, grid, job.memory_bytes)
