@@ -1,0 +1,60 @@
+"""A C-band satellite passes over nine points."""
+
+import shlex
+import time
+from importlib.resources import files
+from pathlib import Path
+
+from sarfocus._cli.demos.folder import claimed
+from sarfocus._cli.measure import measure
+from sarfocus._cli.messages import progress
+from sarfocus._cli.results import pace, shown
+from sarfocus._cli.show import show
+from sarfocus._cli.simulate import simulate
+from sarfocus._formats.files import read_echoes, write
+from sarfocus._formats.output import replacing
+from sarfocus._running.planning import plan
+
+_FILES = ("stripmap.toml", "stripmap-echoes.h5", "stripmap-image.h5", "stripmap.png", "stripmap-cuts.png")
+
+
+def run(folder: Path) -> None:
+    with claimed(folder, *_FILES) as (scene, echoes, image, picture, cuts):
+        with replacing(scene) as temporary:
+            temporary.write_bytes(files(__package__).joinpath("stripmap.toml").read_bytes())
+        _announce("simulate", scene, "-o", echoes)
+        simulate(scene, echoes)
+        _announce("focus", echoes, "-o", image)
+        _focus_twice(echoes, image)
+        _announce("show", image, "-o", picture)
+        show(image, picture)
+        _announce("measure", image, "-o", cuts)
+        measure(image, cuts)
+    print("In theory the broadening is 1.000, the PSLR -13.26 dB and the ISLR -10.16 dB.")
+    print(f"\nLook at {shown(picture)}. For a scene of your own, start from a copy of {shown(scene)}.")
+
+
+def _announce(*words: str | Path) -> None:
+    print(f"\n$ sarfocus {shlex.join(map(shown, words))}", flush=True)
+
+
+def _focus_twice(source: Path, output: Path) -> None:
+    echoes = read_echoes(source)
+    started = time.perf_counter()
+    with progress("Focusing") as report:
+        planned = plan(echoes)
+        image = planned(echoes.samples, progress=report)
+    first_done = time.perf_counter()
+    image = planned(echoes.samples, out=image.pixels)
+    seconds = time.perf_counter() - first_done
+    write(image, output)
+    acquisition, (rows, columns) = echoes._acquisition, image.grid.shape
+    assert acquisition.duration_s is not None
+    millions = acquisition.pulses * acquisition.per_pulse / 1e6
+    print(f"{shown(output)}: {rows} × {columns} pixels by {planned.algorithm} on {', '.join(planned.devices)}")
+    print(f"First call, with planning and any compiling: {first_done - started:.3g} s")
+    print(f"Second call, warm: {pace(seconds, acquisition.duration_s)}")
+    print(
+        f"That is {millions / seconds:.3g} million samples a second, "
+        f"against the radar's {millions / acquisition.duration_s:.3g}."
+    )

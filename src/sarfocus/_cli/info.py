@@ -1,0 +1,29 @@
+"""`sarfocus info`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from sarfocus._cli.results import print_json
+
+
+def info(
+    path: Annotated[Path, Argument(metavar="FILE", help="A recording or an image.")],
+    as_json: Annotated[bool, Option("--json", help="Print JSON in place of the text.")] = False,
+) -> None:
+    """Describe a recording or an image.
+
+    For a recording, also says what focus would do: the algorithm, and the resolution, extent and memory to expect.
+    """
+    from sarfocus._cli.facts import as_lines, facts_of
+    from sarfocus._formats.files import read
+    from sarfocus._formats.reading import naming
+
+    with naming(path):
+        facts = facts_of(read(path))
+    if as_json:
+        print_json(facts)
+    else:
+        for label, text in as_lines(facts):
+            print(f"{label:<12}{text}")

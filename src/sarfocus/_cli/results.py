@@ -1,0 +1,46 @@
+"""What the commands print on standard output, and the pictures they save."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from sarfocus._model.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
+
+
+def print_json(facts: Mapping[str, object]) -> None:
+    print(json.dumps(facts, indent=2, allow_nan=False))
+
+
+def shown(path: Path | str) -> str:
+    """A file's name as text that can be printed and drawn, whatever its bytes."""
+    return typer.format_filename(path)
+
+
+def pace(seconds: float, recording_s: float | None) -> str:
+    """A time, and how it compares with the time that the radar took to record."""
+    if recording_s is None:
+        return f"{seconds:.3g} s"
+    return f"{seconds:.3g} s, {recording_s / seconds:.3g} times the radar's own pace (it took {recording_s:.3g} s)"
+
+
+def check_picture(path: Path, inputs: Iterable[Path]) -> None:
+    from sarfocus._formats.output import check_output
+
+    check_output(path, inputs)
+    if path.suffix.lower() not in _PICTURE_SUFFIXES:
+        raise InputError(f"{path}: A picture's name must end in one of {', '.join(_PICTURE_SUFFIXES)}.")
+
+
+def save_picture(figure: "Figure", path: Path) -> None:
+    from sarfocus._formats.output import replacing
+
+    with replacing(path) as temporary:
+        figure.savefig(temporary)

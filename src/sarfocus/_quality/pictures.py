@@ -1,0 +1,122 @@
+"""Pictures of an image and of the cuts through its points."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+
+from sarfocus._model.grids import Grid, PolarGrid
+from sarfocus._model.image import Image
+from sarfocus._model.placement import anchored
+from sarfocus._model.values import Floats
+from sarfocus._quality.measure import Point
+from sarfocus._quality.pixels import magnitudes, row_blocks, steps, unit_lengths_m
+
+_DOTS_PER_INCH = 150
+_MOST_CELLS = 1200
+_DEEPEST_DB = -70.0
+_LEAST_SPAN_DB = 30.0
+
+
+def looks_for(grid: Grid) -> tuple[int, int]:
+    """How many rows and columns make a cell that is nearly square, and large enough for the picture to show it."""
+    shape = np.array(grid.shape)
+    pixel_m = steps(grid) * unit_lengths_m(grid, (shape - 1) / 2)
+    fewest = np.ceil((pixel_m * shape).max() / _MOST_CELLS / pixel_m - 1e-9)
+    rows, columns = np.clip(np.rint((fewest * pixel_m).max() / pixel_m), 1, shape)
+    return int(rows), int(columns)
+
+
+def multilooked(image: Image, looks: tuple[int, int], progress: Callable[[float], None] | None = None) -> Floats:
+    """The mean power in cells of `looks` pixels. The last cell along each axis may hold fewer."""
+    parts = []
+    for rows in row_blocks(image, looks[0]):
+        power = np.square(magnitudes(image, rows), dtype=np.float64)
+        for axis in (1, 0):
+            edges = _cell_edges(power.shape[axis], looks[axis])
+            power = np.add.reduceat(power, edges[:-1].astype(int), axis) / np.expand_dims(np.diff(edges), 1 - axis)
+        parts.append(power)
+        if progress:
+            progress(rows.stop / image.grid.shape[0])
+    return np.vstack(parts)
+
+
+def image_figure(image: Image, title: str, progress: Callable[[float], None] | None = None) -> Figure:
+    """The image in decibels below its brightest cell, to the same scale on both axes."""
+    grid = anchored(image.grid, image._provenance.acquisition) if image._provenance else image.grid
+    looks = looks_for(grid)
+    decibels, scale = _decibels(multilooked(image, looks, progress))
+    first, second = (
+        axis[0] + (_cell_edges(len(axis), count) - 0.5) * step
+        for axis, count, step in zip(grid.axes, looks, steps(grid), strict=True)
+    )
+    y, x = np.meshgrid(first, second, indexing="ij")
+    labels = [f"{name} (m)" for name in grid.axis_names]
+    if isinstance(grid, PolarGrid):
+        centre_m = (0.0, 0.0) if grid.centre_m is None else grid.centre_m
+        angle, range_m = np.radians(y), np.maximum(x, 0)
+        x, y = centre_m[0] + range_m * np.sin(angle), centre_m[1] + range_m * np.cos(angle)
+        labels = ["y (m)", "x (m)"]
+
+    # Every cell gets at least one dot, so that no point can fall between two.
+    size = np.array([np.ptp(x), np.ptp(y)])
+    inches = size / size.max() * max(6.0, 1.02 * max(decibels.shape) / _DOTS_PER_INCH)
+    figure, axes, bar = _framed(*inches)
+    axes.pcolormesh(x, y, decibels, cmap="gray", norm=scale, rasterized=True)
+    axes.set(xlabel=labels[1], ylabel=labels[0], xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
+    axes.ticklabel_format(style="plain", useOffset=False)
+    axes.set_title(f"{title}\n{looks[0]} × {looks[1]} looks ({' × '.join(grid.axis_names)})", parse_math=False)
+    figure.colorbar(ScalarMappable(scale, "gray"), cax=bar, label="power relative to the brightest cell (dB)")
+    return figure
+
+
+def cuts_figure(points: Sequence[Point], grid: Grid, title: str) -> Figure:
+    """The cuts through all the points, one panel an axis, numbered in the order given."""
+    figure = Figure(figsize=(11, 4.5), dpi=_DOTS_PER_INCH, layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    lines = {}
+    for axis, (name, unit) in enumerate(zip(grid.axis_names, grid.axis_units, strict=True)):
+        axes = figure.add_subplot(1, 2, axis + 1)
+        for number, point in enumerate(points):
+            if cut := point.axes[axis].cut:
+                shown = np.abs(cut.offsets) <= 12 * (cut.resolution or math.inf)
+                decibels = 10 * np.log10(np.maximum(cut.power[shown], 1e-12))
+                (lines[f"point {number + 1}"],) = axes.plot(cut.offsets[shown], decibels, f"C{number}", linewidth=0.9)
+        axes.set(xlabel=f"{name} from the peak ({unit})", ylabel="power relative to the peak (dB)", ylim=(-60, 3))
+        axes.grid(alpha=0.3)
+    if lines:
+        figure.legend(lines.values(), lines.keys(), loc="outside right center", ncols=math.ceil(len(lines) / 16))
+    return figure
+
+
+def _cell_edges(length: int, looks: int) -> Floats:
+    return np.append(np.arange(0.0, length, looks), length)
+
+
+def _decibels(power: Floats) -> tuple[Floats, Normalize]:
+    """The cells in decibels, and a grey scale that suits both clutter and lone points."""
+    lit = np.isfinite(power) & (power > 0)
+    if not lit.any():
+        return np.full(power.shape, _DEEPEST_DB), Normalize(_DEEPEST_DB, 0)
+    decibels = 10 * np.log10(np.maximum(power / power[lit].max(), 1e-30))
+    darkest, brightest = np.percentile(decibels[lit], [2, 99.8])
+    black = np.clip(darkest, _DEEPEST_DB, -_LEAST_SPAN_DB)
+    return decibels, Normalize(black, max(brightest, black + _LEAST_SPAN_DB))
+
+
+def _framed(width: float, height: float) -> tuple[Figure, Axes, Axes]:
+    """A figure around axes of exactly this many inches, and the axes of its colour bar."""
+    left, bottom, right, top = 1.2, 0.7, 1.3, 0.8
+    inner = max(width, 3.0), max(height, 3.0)
+    size = np.array([left + inner[0] + right, bottom + inner[1] + top])
+    figure = Figure(figsize=tuple(size), dpi=_DOTS_PER_INCH)
+    boxes = [
+        (left + (inner[0] - width) / 2, bottom + (inner[1] - height) / 2, width, height),
+        (left + inner[0] + 0.25, bottom, 0.2, inner[1]),
+    ]
+    axes, bar = (figure.add_axes(tuple(box / np.tile(size, 2))) for box in boxes)
+    return figure, axes, bar

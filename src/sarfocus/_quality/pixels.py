@@ -1,0 +1,38 @@
+"""An image's pixels: their size, and their magnitudes a block at a time."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sarfocus._model.grids import Grid, PolarGrid, spacing
+from sarfocus._model.image import Image
+from sarfocus._model.values import Floats
+
+_BLOCK_PIXELS = 1 << 21
+
+
+def steps(grid: Grid) -> Floats:
+    """[2]: the size of a pixel, in each axis's own unit."""
+    return np.array([spacing(axis) for axis in grid.axes])
+
+
+def coordinates(grid: Grid, place: Floats) -> Floats:
+    """[..., 2]: the grid's coordinates at fractional (row, column) places [..., 2]."""
+    return np.asarray([axis[0] for axis in grid.axes] + place * steps(grid))
+
+
+def unit_lengths_m(grid: Grid, place: Floats) -> Floats:
+    """[2]: the metres in one unit of each axis at this place. Only a degree is not a metre."""
+    if isinstance(grid, PolarGrid):
+        return np.array([np.radians(max(coordinates(grid, place)[1], spacing(grid.range) / 2)), 1.0])
+    return np.ones(2)
+
+
+def row_blocks(image: Image, multiple: int = 1) -> list[range]:
+    """Runs of rows that are small enough to hold in memory. All but the last are a multiple of `multiple` long."""
+    rows, columns = image.grid.shape
+    length = max(1, _BLOCK_PIXELS // (columns * multiple)) * multiple
+    return [range(start, min(start + length, rows)) for start in range(0, rows, length)]
+
+
+def magnitudes(image: Image, rows: range) -> NDArray[np.floating]:
+    return np.asarray(np.abs(image.pixels[rows.start : rows.stop]))
