@@ -24,8 +24,8 @@ _MOST_GAIN_DB = 300
 
 def read_description(path: Path) -> Echoes:
     with reading(path):
-        document, text = read_toml(path, ("samples", *ACQUISITION_TABLES, "targets", "reflectivity"))
-        if "targets" in document or "reflectivity" in document:
+        document, text = read_toml(path, ("samples", *ACQUISITION_TABLES, "motion", "targets", "reflectivity"))
+        if document.keys() & {"motion", "targets", "reflectivity"}:
             raise InputError("It describes a scene to simulate, not a recording. Make echoes with sarfocus simulate.")
         return described_echoes(document, path, text)
 

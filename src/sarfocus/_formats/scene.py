@@ -7,6 +7,7 @@ from pydantic import Field
 
 from sarfocus._formats.acquisition_tables import ACQUISITION_TABLES, Folder, read_beam, read_track, read_waveform
 from sarfocus._formats.keys import Keys, Section, build, read_toml, section, validate
+from sarfocus._formats.motion import with_motion
 from sarfocus._formats.output import PathName
 from sarfocus._formats.reading import reading
 from sarfocus._model.acquisition import Acquisition
@@ -23,7 +24,7 @@ class _Size(Keys):
 def read_scene(path: PathName) -> Scene:
     path = Path(path)
     with reading(path):
-        document, text = read_toml(path, ("samples", *ACQUISITION_TABLES, "targets", "reflectivity"))
+        document, text = read_toml(path, ("samples", *ACQUISITION_TABLES, "motion", "targets", "reflectivity"))
         if "reflectivity" in document:
             raise InputError("[reflectivity] is not supported. Give [[targets]].")
         table = section(document, "samples")
@@ -33,8 +34,11 @@ def read_scene(path: PathName) -> Scene:
         folder, shape = Folder(path.parent, [path.absolute()]), (size.pulses, size.per_pulse)
         waveform = read_waveform(document, folder, size.pulses)
         track = read_track(document, folder, waveform, shape, slice(None))
+        acquisition = Acquisition(waveform, track, read_beam(document), *shape)
+        if "motion" in document:
+            acquisition = with_motion(acquisition, section(document, "motion"))
         return Scene(
-            acquisition=Acquisition(waveform, track, read_beam(document), *shape),
+            acquisition=acquisition,
             targets=_read_targets(document),
             origin=Origin(tuple(folder.files), text),
         )
