@@ -67,7 +67,7 @@ def focus(
     assert image._provenance is not None
     rows, columns = image.grid.shape
     print(
-        f"{shown(output)}: {rows} × {columns} pixels by {planned.algorithm} on {', '.join(planned.devices)} in "
+        f"{shown(output)}: {rows} × {columns} pixels by {planned.algorithm} on {planned.devices} in "
         f"{pace(seconds, image._provenance.acquisition.duration_s)}"
     )
 

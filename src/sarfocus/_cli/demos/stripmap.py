@@ -51,7 +51,7 @@ def _focus_twice(source: Path, output: Path) -> None:
     acquisition, (rows, columns) = echoes._acquisition, image.grid.shape
     assert acquisition.duration_s is not None
     millions = acquisition.pulses * acquisition.per_pulse / 1e6
-    print(f"{shown(output)}: {rows} × {columns} pixels by {planned.algorithm} on {', '.join(planned.devices)}")
+    print(f"{shown(output)}: {rows} × {columns} pixels by {planned.algorithm} on {planned.devices}")
     print(f"First call, with planning and any compiling: {first_done - started:.3g} s")
     print(f"Second call, warm: {pace(seconds, acquisition.duration_s)}")
     print(
