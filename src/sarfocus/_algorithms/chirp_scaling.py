@@ -9,7 +9,6 @@ delay τ = 2R/(c·D), where D = cos θ = √(1 − (λν/2)²) and 1/Km = 1/K �
    reference range. It holds the reference range's exact phase, so only what differs from it is approximated.
 3. Back in range, the azimuth filter exp(j4πR(D − 1)/λ) is applied and the phase that the scaling left,
    π·Km·(1 − 1/α)·(τ − τ_ref)², is removed.
-
 """
 
 import math
@@ -18,10 +17,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from sarfocus._algorithms.chirps import Chirps, raw_chirps, remade_chirps
-from sarfocus._algorithms.doppler import STEEPEST_SINE, DopplerAxis, doppler_axis
+from sarfocus._algorithms.doppler import DopplerAxis, doppler_axis
 from sarfocus._algorithms.matched_filter import centred_bins
 from sarfocus._algorithms.separation import separate
 from sarfocus._algorithms.spectra import fast_length, synthesis
+from sarfocus._algorithms.stationary_phase import STEEPEST_SINE
 from sarfocus._algorithms.swath import cosine, swath_cosine
 from sarfocus._algorithms.work import PassWork, Shortfall
 from sarfocus._model.acquisition import Acquisition
@@ -39,7 +39,7 @@ def chirp_scaling(acquisition: Acquisition, grid: RadarGrid, window: Window, pad
     doppler = doppler_axis(acquisition, grid, window, pad)
     chirps = raw_chirps(acquisition, window)
     if chirps is None or _Scaling(doppler, chirps).band_lost().max() > _TOLERATED_LOSS:
-        chirps = remade_chirps(doppler, window)
+        chirps = remade_chirps(doppler, window, pad)
     scaling, lines, ranges_m = _Scaling(doppler, chirps), doppler.frequencies, grid.range
 
     length = scaling.range_length() if pad or chirps.passes else chirps.samples
@@ -60,7 +60,7 @@ def chirp_scaling(acquisition: Acquisition, grid: RadarGrid, window: Window, pad
     compress_azimuth = Multiply(separate(scaling.azimuth_turns, ranges_m, lines))
     passes = (
         *chirps.passes,
-        Pass(Axis.AZIMUTH, (*chirps.azimuth_steps, *doppler.into_doppler(), scale), gives="Doppler × delay"),
+        Pass(Axis.AZIMUTH, (*doppler.into_doppler(), scale), gives="Doppler × delay"),
         Pass(
             Axis.RANGE,
             (Put(0, length), Transform(), Take(bins.start, length), compress_range, *onto_ranges),
@@ -68,7 +68,7 @@ def chirp_scaling(acquisition: Acquisition, grid: RadarGrid, window: Window, pad
         ),
         Pass(Axis.AZIMUTH, (compress_azimuth, *doppler.out_of_doppler()), gives="azimuth × range"),
     )
-    return PassWork(passes, (scaling.shortfall(), *chirps.shortfalls))
+    return PassWork(passes, (scaling.shortfall(), *chirps.shortfalls, *doppler.shortfalls))
 
 
 @dataclass

@@ -14,15 +14,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from sarfocus._algorithms.spectra import fast_length, synthesis
-from sarfocus._algorithms.swath import distance_ahead_m
+from sarfocus._algorithms.stationary_phase import STEEPEST_SINE, short_aperture, steep_angles
+from sarfocus._algorithms.swath import cosine, distance_ahead_m
+from sarfocus._algorithms.uneven_pulses import UnevenPulses, pulse_azimuths_m, uneven_pulses
+from sarfocus._algorithms.work import Shortfall
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.grids import RadarGrid, spacing
 from sarfocus._model.passes import Multiply, Put, Separable, Step, Take, Taper, Transform
 from sarfocus._model.values import Floats
 from sarfocus._model.windows import Window
 
-# Stationary phase, on which the filters' amplitudes rest, fails along the track itself.
-STEEPEST_SINE = math.sin(math.radians(84))
 _GUARD_PULSES = 32
 
 
@@ -35,6 +36,7 @@ class DopplerAxis:
     wedge: the least and greatest slope kept at any range, and the window across them.
     by_range: [2, range]: the least and greatest ν kept at each range, and the window across them, if the range matters.
     by_pulse: the window across the pulses, where the track and not the beam bounds the aperture.
+    uneven: the pulses' places, if they are not evenly spaced.
     """
 
     acquisition: Acquisition
@@ -45,6 +47,7 @@ class DopplerAxis:
     wedge: tuple[float, float, Window]
     by_range: tuple[Floats, Window] | None
     by_pulse: Floats | None
+    uneven: UnevenPulses | None
 
     @property
     def period_m(self) -> float:
@@ -58,6 +61,8 @@ class DopplerAxis:
     def into_doppler(self) -> list[Step]:
         """Azimuth steps from pulses to these lines."""
         window = [] if self.by_pulse is None else [Multiply(by_sample=self.by_pulse)]
+        if self.uneven:
+            return [*window, *self.uneven.spectrum(self.bins, self.period_m)]
         return [*window, Put(0, self.length), Transform(), Take(self.bins.start, len(self.bins))]
 
     def cut_by_frequency(self, frequencies_hz: Floats) -> Taper:
@@ -87,7 +92,21 @@ class DopplerAxis:
         return [
             Multiply(by_line=gain * np.exp(1j * np.pi / 4) / self.period_m, taper=taper),
             *synthesis(self.bins, self.period_m, azimuth[0] - line.first_azimuth_m, step_m, len(azimuth)),
+            *([Multiply(by_sample=self.uneven.gain_by_row)] if self.uneven else []),
         ]
+
+    @property
+    def slant_ranges_m(self) -> tuple[float, float]:
+        """The nearest and the farthest range from which an echo reaches a pixel."""
+        ranges_m = np.maximum(self.grid.range, 0)
+        flattest, steepest = np.clip(0, *self.sines), np.abs(self.sines).max(axis=0)
+        return float((ranges_m / cosine(flattest)).min()), float((ranges_m / cosine(steepest)).max())
+
+    @property
+    def shortfalls(self) -> tuple[Shortfall, ...]:
+        """What it costs to sum the aperture in Doppler."""
+        uneven = (self.uneven.shortfall,) if self.uneven else ()
+        return *uneven, short_aperture(self.acquisition, self.grid), steep_angles(self.acquisition, self.grid)
 
 
 def doppler_axis(acquisition: Acquisition, grid: RadarGrid, window: Window, pad: bool) -> DopplerAxis:
@@ -114,7 +133,7 @@ def doppler_axis(acquisition: Acquisition, grid: RadarGrid, window: Window, pad:
     length = acquisition.pulses
     if pad:
         ahead_m = distance_ahead_m(acquisition, ranges_m, np.clip(reached, -STEEPEST_SINE, STEEPEST_SINE))
-        first_m, last_m = line.first_azimuth_m, line.first_azimuth_m + (acquisition.pulses - 1) * line.spacing_m
+        first_m, last_m = pulse_azimuths_m(acquisition)[[0, -1]]
         needed_m = max(grid.azimuth[-1] - first_m - ahead_m.min(), last_m + ahead_m.max() - grid.azimuth[0])
         fresnel_m = math.sqrt(wavelength_m * ranges_m[-1])
         length = fast_length((needed_m + fresnel_m) / line.spacing_m + _GUARD_PULSES)
@@ -126,7 +145,8 @@ def doppler_axis(acquisition: Acquisition, grid: RadarGrid, window: Window, pad:
         bins = bins[(len(bins) - length) // 2 :][:length]
     pulses = acquisition.pulses
     by_pulse = window((np.arange(pulses) + 0.5) / pulses - 0.5) if short and not window.is_flat else None
-    return DopplerAxis(acquisition, grid, length, bins, sines, wedge, by_range, by_pulse)
+    uneven = uneven_pulses(acquisition, grid, float(np.abs(corners).max()) / (length * line.spacing_m))
+    return DopplerAxis(acquisition, grid, length, bins, sines, wedge, by_range, by_pulse, uneven)
 
 
 def _within_reach(acquisition: Acquisition, grid: RadarGrid, ranges_m: Floats, beam: Floats) -> Floats:

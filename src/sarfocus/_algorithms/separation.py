@@ -15,15 +15,17 @@ _MOST_TERMS = 16
 _PROBES = 97
 
 
-def separate(function: Callable[[Floats, Floats], Floats], lines: Floats, samples: Floats) -> Separable:
-    """f(lines[l], samples[k]) ≈ Σ_t by_line[t, l]·by_sample[t, k], to 3·10⁻⁷.
+def separate(
+    function: Callable[[Floats, Floats], Floats], lines: Floats, samples: Floats, tolerance: float = _TOLERANCE_TURNS
+) -> Separable:
+    """f(lines[l], samples[k]) ≈ Σ_t by_line[t, l]·by_sample[t, k], by default to 3·10⁻⁷.
 
     This is cross approximation: each term is the row times the column through the largest entry of what is left, which
     is sought on a coarse grid. `function` must broadcast.
     """
     rows, columns = _probes(len(lines)), _probes(len(samples))
     left = np.array(function(lines[rows, None], samples[None, columns]))
-    tolerance = max(_TOLERANCE_TURNS, 1e-14 * np.abs(left).max())
+    tolerance = max(tolerance, 1e-14 * np.abs(left).max())
     by_line, by_sample = np.zeros((0, len(lines))), np.zeros((0, len(samples)))
     while np.abs(left).max() > tolerance and len(by_line) < _MOST_TERMS:
         probe_row, probe_column = np.unravel_index(np.abs(left).argmax(), left.shape)

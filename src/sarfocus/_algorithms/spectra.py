@@ -30,7 +30,9 @@ def synthesis(bins: range, period: float, start: float, step: float, count: int)
     length = round(period / step)
     if abs(period / step - length) < 1e-6 and 0 < length <= 4 * (len(bins) + count):
         whole = round(start / step)
-        steps: list[Step] = [Put(bins.start, length), Transform(inverse=True), Take(whole, count)]
+        steps: list[Step] = [Transform(inverse=True), Take(whole, count)]
+        if bins != range(length):
+            steps.insert(0, Put(bins.start, length))
         if abs(start / step - whole) > 1e-6:
             steps.insert(0, Multiply(by_sample=phasors(frequencies * (start - whole * step) / period)))
         return steps

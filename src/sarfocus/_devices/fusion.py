@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from sarfocus._model.passes import Multiply, Pass, Put, Take, Transform
+from sarfocus._model.passes import Multiply, Pass, Put, Regrid, Resample, Stolt, Take, Transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ class Move:
         return self.keeps_places and self.take.length == self.source_length and self.multiply is None
 
 
-Operation: TypeAlias = Move | Transform
+Operation: TypeAlias = Move | Transform | Resample | Stolt | Regrid
 
 
 def fuse(work: Pass, length: int) -> list[Operation]:

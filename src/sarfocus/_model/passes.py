@@ -98,7 +98,61 @@ class Multiply:
     taper: Taper | None = None
 
 
-Step: TypeAlias = Transform | Take | Put | Multiply
+@dataclass(frozen=True, eq=False)
+class Resample:
+    """y[l, k] = exp(j2π·turns_per_shift·shift[l, k])·x[l](start + k + shift[l, k]), for k < length. Along range.
+
+    x(p) = Σ_j x[j]·φ(p − j), with the kernel of `interpolation`. It is zero where that would reach past the line's end.
+    """
+
+    start: float
+    shift: Separable
+    turns_per_shift: float
+    length: int
+
+
+@dataclass(frozen=True, eq=False)
+class Stolt:
+    """The reference function and the change from wavenumber to its part across the track. Along range.
+
+    Sample k < length is at the cross-track wavenumber u = first[l] + k·step[l] > 0. That comes from the wavenumber
+    w = √(u² + along[l]²), which lies at the position p = w − origin of x. All count the bins of x.
+
+        y[l, k] = x[l](p)·u^(−½)·taper·exp(j2π·(turns_by_position[l]·p + turns_by_sample[l]·k))
+
+    x(p) is as in `Resample`. The taper is as in `Taper`, over `sines`: the least and the greatest along[l]/w.
+    """
+
+    first: Floats
+    step: Floats
+    along: Floats
+    turns_by_position: Floats
+    turns_by_sample: Floats
+    origin: float
+    sines: tuple[float, float]
+    window: Window
+    bins: float
+    length: int
+
+    @property
+    def by_line(self) -> Floats:
+        """[line, 5]: the first five fields."""
+        return np.stack([self.first, self.step, self.along, self.turns_by_position, self.turns_by_sample], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Regrid:
+    """y[k] = Σ_t weights[k, t]·x[(first[k] + t) mod n]: one banded matrix for all lines. Along azimuth."""
+
+    first: NDArray[np.int64]
+    weights: Floats
+
+    @property
+    def length(self) -> int:
+        return len(self.first)
+
+
+Step: TypeAlias = Transform | Take | Put | Multiply | Resample | Stolt | Regrid
 
 
 @dataclass(frozen=True, eq=False)

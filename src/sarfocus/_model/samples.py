@@ -145,6 +145,14 @@ class Samples(NDArrayOperatorsMixin):
         )
         return type(self)(parts, encoding, self.zero_invalid)
 
+    def conjugated(self) -> Self:
+        """The complex conjugate of these echoes. Nothing is read."""
+        if self.is_real:
+            return self
+        background = None if self.encoding.background is None else self.encoding.background.conj()
+        encoding = replace(self.encoding, conjugate=not self.encoding.conjugate, background=background)
+        return type(self)(self.parts, encoding, self.zero_invalid)
+
     def _decoded(self, pulses: range) -> NDArray[Any]:
         out = np.empty((len(pulses), self.shape[1]), np.result_type(self.dtype, np.complex64))
         self.decode(pulses, range(self.shape[1]), out)

@@ -71,9 +71,12 @@ def side_lobe_lines(patch: Patch, peak: Floats) -> Floats:
         return np.asarray(np.stack([np.cos(turned), np.sin(turned)], axis=-1) @ to_pixels)
 
     def energy(crosses: Floats) -> Floats:
-        places = peak + crosses[..., None, :] * np.arange(1.25, 4, 0.25)[:, None]
+        places = peak + crosses[..., None, :] * np.arange(0.75, 5, 0.125)[:, None]
         inside = ((patch.least <= places) & (places <= patch.greatest)).all(axis=-1)
-        return np.asarray((patch.power(places) * inside).sum(axis=(-1, -2)))
+        power = patch.power(places)
+        # A windowed main lobe reaches furthest between the lines, so only what follows the first null counts.
+        beyond = np.logical_or.accumulate(np.diff(power) > 0, axis=-1)
+        return np.asarray(((power * inside)[..., 1:] * beyond).sum(axis=(-1, -2)))
 
     best = 0.0
     for step_deg, count in ((6, 8), (1, 4), (0.2, 3)):

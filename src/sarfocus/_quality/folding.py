@@ -50,8 +50,20 @@ def folding_of_theory(frequencies: Floats) -> Folding:
         ends = np.array([(across[each].min(), across[each].max()) for each in strips])
         fill = float(max(np.ptp(along), np.ptp(ends, axis=1).max()))
         places = np.array([along[each].mean() for each in strips])
-        choices.append(Folding(axis, (along.min() + along.max()) / 2, places, ends.mean(axis=1), fill))
+        choices.append(Folding(axis, (along.min() + along.max()) / 2, places, _middles(ends), fill))
     return min(choices, key=lambda choice: (max(choice.fill, 0.8), np.ptp(frequencies[:, choice.axis])))
+
+
+def _middles(ends: Floats) -> Floats:
+    """The middles of strips [strip, 2]. One that holds only a corner takes in its neighbours, which leak into it."""
+    widths = np.ptp(ends, axis=1)
+    full = np.flatnonzero(widths >= 0.9 * widths.max())
+    joined = []
+    for strip, own in enumerate(ends):
+        nearest = full[np.abs(full - strip).argmin()]
+        both = np.append(own, ends[nearest])
+        joined.append((both.min() + both.max()) / 2 if np.ptp(both) < (1 + widths.max()) / 2 else own.mean())
+    return np.array(joined)
 
 
 def folding_of_power(power: Floats) -> Folding:

@@ -1,7 +1,7 @@
 """The place, phase, resolution and side lobes of an image's bright points."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -104,10 +104,12 @@ def _measure_peak(image: Image, peak: Peak) -> Point:
             break
         reach = np.minimum(2 * reach, _LONGEST_REACH_PIXELS)
 
-    value = patch.value(place)
+    place, value = patch.sharpened(place)
+    # The pulses that see the peak may differ by one or two from those that see its pixel.
+    theory = theory and (theory_at(grid, theory.acquisition, place) or theory)
     notes = [note for name, cut in zip(grid.axis_names, cuts, strict=True) if (note := _cut_note(name, cut))]
     phase_deg: float | None = float(np.angle(value, deg=True))
-    if patch.is_clipped and _phase_is_in_doubt(Patch(image, peak.pixel, reach, theory, share=0.75), value):
+    if patch.is_clipped and abs(np.angle(patch.sharpened(place, 0.75)[1] / value, deg=True)) > _PHASE_DOUBT_DEG:
         phase_deg = None
         notes.append("The image's edge is too near to place the peak as finely as its phase needs.")
     if theory is None:
@@ -125,7 +127,7 @@ def _axis(image: Image, place: Floats, axis: int, direction: Floats, cut: Cut, t
     return Axis(
         place=float(coordinates(image.grid, place)[axis]),
         resolution=cut.resolution,
-        theoretical_resolution=replace(theory, place=place).resolution(direction) if theory else None,
+        theoretical_resolution=theory.resolution(direction) if theory else None,
         pslr_db=cut.pslr_db,
         islr_db=cut.islr_db,
         tilt_deg=float(np.degrees(np.arctan2(line_m[1 - axis], line_m[axis]))),
@@ -137,10 +139,6 @@ def _brightest_pixel(image: Image, peak: Peak, cause: str) -> Point:
     axes = tuple(Axis(float(place)) for place in coordinates(image.grid, peak.pixel))
     note = f"Only its brightest pixel is given: {cause}."
     return Point(peak.pixel, np.diag(peak.widths + 1), peak.magnitude, None, axes, (note,))
-
-
-def _phase_is_in_doubt(smaller: Patch, value: complex) -> bool:
-    return bool(abs(np.angle(smaller.value(smaller.peak()) / value, deg=True)) > _PHASE_DOUBT_DEG)
 
 
 def _cut_note(name: str, cut: Cut) -> str | None:

@@ -1,5 +1,7 @@
 """The image between its pixels, around one point, by summing the unfolded spectrum of a patch."""
 
+import copy
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import fft2
@@ -20,34 +22,46 @@ EDGE_PIXELS = _LEAST_FADE_PIXELS + 2
 class Patch:
     """The image within `reach` (pixels [2]) of `pixel`, or as far as its edges allow: from `least` to `greatest`.
 
-    Places are fractional (row, column) of the whole image. `share` below 1 uses less of the image, to see what its
-    edges do to a result.
+    Places are fractional (row, column) of the whole image.
     """
 
-    def __init__(self, image: Image, pixel: Floats, reach: Floats, theory: Theory | None, share: float = 1.0) -> None:
+    def __init__(self, image: Image, pixel: Floats, reach: Floats, theory: Theory | None) -> None:
         self._pixel, self._theory = pixel, theory
         to_edges = np.stack([pixel, np.array(image.grid.shape) - 1 - pixel])
-        room = np.floor(share * np.minimum(to_edges, reach + _FADE_PIXELS))
+        room = np.floor(np.minimum(to_edges, reach + _FADE_PIXELS))
         flat = np.minimum(room - _LEAST_FADE_PIXELS, reach)
         self.least, self.greatest = pixel - flat[0], pixel + flat[1]
         self.is_clipped = bool((flat < reach).any())
 
-        half = room.max(axis=0).astype(int)
         offsets = [np.arange(-room[0, axis], room[1, axis] + 1).astype(int) for axis in (0, 1)]
         rows, columns = (int(pixel[axis]) + offsets[axis] for axis in (0, 1))
         values = np.array(image.pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1], np.complex128)
-        values *= np.outer(*(_fade(offsets[axis], flat[:, axis], room[:, axis]) for axis in (0, 1)))
         if theory is not None:
             values *= np.exp(-2j * np.pi * theory.bend_turns(np.stack(np.meshgrid(rows, columns, indexing="ij"), -1)))
-        centred = np.zeros(2 * half + 1, np.complex128)
-        centred[np.ix_(*offsets)] = values
-        self._unfold(fft2(centred, norm="forward"))
+        self._offsets, self._values = offsets, values
+        spectrum = self._transform([_fade(offsets[axis], flat[:, axis], room[:, axis]) for axis in (0, 1)])
+        self.folding = folding_of_theory(theory.spectrum()) if theory else folding_of_power(np.abs(spectrum) ** 2)
+        self._unfold(spectrum)
+
+    def sharpened(self, place: Floats, share: float = 1.0) -> tuple[Floats, complex]:
+        """The peak near `place` and its value, as finely as a phase that turns many times a pixel needs.
+
+        The fade must leave the side lobes alone, so it is short, and leaks across the gap in the spectrum. A Kaiser
+        window about the peak does not move it, and leaks the least. `share` below 1 shortens the window.
+        """
+        gap, patch = max(1 - self.folding.fill, 0.0), copy.copy(self)
+        for _ in range(2):
+            distances = [self._offsets[axis] - (place - self._pixel)[axis] for axis in (0, 1)]
+            patch._unfold(self._transform([_kaiser(each, share, gap) for each in distances]))
+            place = patch._top(place)
+        return place, patch._value(place)
+
+    def _transform(self, weights: list[Floats]) -> NDArray[np.complex128]:
+        centred = np.zeros([2 * np.abs(each).max() + 1 for each in self._offsets], np.complex128)
+        centred[np.ix_(*self._offsets)] = self._values * np.outer(*weights)
+        return np.asarray(fft2(centred, norm="forward"))
 
     def _unfold(self, spectrum: NDArray[np.complex128]) -> None:
-        if self._theory is None:
-            self.folding = folding_of_power(np.abs(spectrum) ** 2)
-        else:
-            self.folding = folding_of_theory(self._theory.spectrum())
         bins = self.folding.bins(spectrum.shape)
         unfolded = np.zeros([np.ptp(each) + 1 for each in bins], np.complex128)
         unfolded[bins[0] - bins[0].min(), bins[1] - bins[1].min()] = spectrum
@@ -60,7 +74,7 @@ class Patch:
         self._carrier = np.array([frequencies[axis] @ marginals[axis][kept[axis]] for axis in (0, 1)])
         self._radians = [2j * np.pi * (frequencies[axis] - self._carrier[axis]) for axis in (0, 1)]
 
-    def value(self, place: Floats) -> complex:
+    def _value(self, place: Floats) -> complex:
         """The image at one place."""
         turns = self._carrier @ (place - self._pixel) + (self._theory.bend_turns(place) if self._theory else 0)
         return complex(self._envelope(place[None])[0] * np.exp(2j * np.pi * turns))
@@ -70,10 +84,12 @@ class Patch:
         return np.abs(self._envelope(places.reshape(-1, 2))).reshape(places.shape[:-1]) ** 2
 
     def peak(self) -> Floats:
-        """The place of the top of the lobe that holds the pixel, to a millionth of its width."""
+        """The place of the top of the lobe that holds the pixel."""
         near = np.linspace(-1, 1, 9)
         starts = self._pixel + np.stack(np.meshgrid(near, near), axis=-1).reshape(-1, 2)
-        start = starts[np.argmax(self.power(starts))]
+        return self._top(starts[np.argmax(self.power(starts))])
+
+    def _top(self, start: Floats) -> Floats:
         found = minimize(
             lambda place: self._depth(place)[:2], start, jac=True, hess=self.curvature, method="trust-exact", tol=1e-9
         )
@@ -103,6 +119,13 @@ class Patch:
         first = np.array([ratios[1, 0], ratios[0, 1]])
         second = np.array([[ratios[2, 0], ratios[1, 1]], [ratios[1, 1], ratios[0, 2]]]) - np.outer(first, first)
         return -2 * np.log(abs(derivatives[0, 0])), -2 * first.real, -2 * second.real
+
+
+def _kaiser(distances: Floats, share: float, gap: float) -> Floats:
+    """1 at distance 0, out to the nearer end, with a main lobe that fills a `gap` of so many cycles a pixel."""
+    half = share * (min(-distances[0], distances[-1]) + 1)
+    beta, inside = np.clip(np.pi * half * gap, 3, 16), 1 - (distances / half) ** 2
+    return np.asarray((np.i0(beta * np.sqrt(np.maximum(inside, 0))) - 1) / (np.i0(beta) - 1))
 
 
 def _fade(offsets: NDArray[np.intp], flat: Floats, room: Floats) -> Floats:

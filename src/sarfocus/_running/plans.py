@@ -13,6 +13,7 @@ from sarfocus._model.grids import Grid
 from sarfocus._model.image import Image, Provenance
 from sarfocus._model.samples import Samples, as_samples, is_on_gpu
 from sarfocus._model.values import Array
+from sarfocus._model.waveforms import Fmcw
 from sarfocus._running.budget import check_fits
 from sarfocus._running.finite import refuse_invalid
 
@@ -74,6 +75,9 @@ class Plan:
         self._check_place("samples", source.parts[0])
         if self._provenance.options["zero_invalid"]:
             source = Samples(source.parts, source.encoding, zero_invalid=True)
+        if isinstance(self._provenance.acquisition.waveform, Fmcw):
+            # The algorithms see one sign for every waveform: the phase falls with range.
+            source = source.conjugated()
         return source if len(self._pulses) == len(source) else source.crop(self._pulses, range(self._shape[1]))
 
     def _new_pixels(self, source: Samples) -> Array:

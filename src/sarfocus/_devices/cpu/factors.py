@@ -84,6 +84,17 @@ def evaluate(terms: Terms, row: int, column: int) -> Vector:
 
 
 @inlined
+def tapered(position: Vector, window_address: int, window_terms: int, bins: float, zero: Any) -> Vector:
+    """The weight of a `Taper` at these positions."""
+    margin = convert(0.5 - absolute(position), zero)
+    inside = 0.5 - maximum(margin, 0.0)
+    argument, window, weight = 8.0 * inside * inside - 1.0, pointer(window_address, zero), broadcast(zero)
+    for term in range(window_terms):
+        weight = weight * argument + window[term]
+    return weight * minimum(maximum(margin * bins + 0.5, 0.0), 1.0)
+
+
+@inlined
 def multiplied(real: Vector, imaginary: Vector, factor: Factor, row: int, column: int, zero: Any) -> Any:
     """The lanes times the factor at [row, column : column + 16]. `zero` gives the working precision."""
     if factor.turns.rank:
@@ -96,11 +107,6 @@ def multiplied(real: Vector, imaginary: Vector, factor: Factor, row: int, column
         column_real, column_imaginary = load_complex(pointer(factor.by_column, zero), column, WIDTH)
         real, imaginary = complex_product(real, imaginary, column_real, column_imaginary)
     if factor.window_terms:
-        margin = convert(0.5 - absolute(evaluate(factor.position, row, column)), zero)
-        inside = 0.5 - maximum(margin, 0.0)
-        argument, window, weight = 8.0 * inside * inside - 1.0, pointer(factor.window, zero), broadcast(zero)
-        for term in range(factor.window_terms):
-            weight = weight * argument + window[term]
-        weight *= minimum(maximum(margin * factor.bins + 0.5, 0.0), 1.0)
+        weight = tapered(evaluate(factor.position, row, column), factor.window, factor.window_terms, factor.bins, zero)
         real, imaginary = real * weight, imaginary * weight
     return real, imaginary

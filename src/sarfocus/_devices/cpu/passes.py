@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sarfocus._devices.cpu.lanes import WIDTH
 from sarfocus._devices.cpu.move import CpuMove
+from sarfocus._devices.cpu.resample import CpuResampling
 from sarfocus._devices.fusion import Move, Operation, fuse
 from sarfocus._devices.host_memory import aligned_empty
 from sarfocus._devices.protocol import Progress
@@ -47,10 +48,12 @@ class CpuPass:
         self._block_lines = least * max(1, _BLOCK_BYTES // (least * self._longest * dtype.itemsize))
         self._scratch: dict[int, NDArray[Any]] = {}
 
-    def _prepare(self, operation: Operation, length: int) -> CpuMove | CpuTransform:
+    def _prepare(self, operation: Operation, length: int) -> CpuMove | CpuTransform | CpuResampling:
         if isinstance(operation, Move):
             return CpuMove(operation, self._axis, self._dtype)
-        return CpuTransform(operation, length, self._axis)
+        if isinstance(operation, Transform):
+            return CpuTransform(operation, length, self._axis)
+        return CpuResampling(operation, length, self._dtype)
 
     def run(self, source: Samples, sink: NDArray[Any], lines: range, progress: Progress) -> None:
         plain = source.whole_complex(self._dtype)

@@ -39,6 +39,29 @@ __device__ inline void evaluate(const Terms &terms, const int (&line)[COUNT], co
 }
 
 template <typename Real, int COUNT>
+__device__ inline void taper(Complex<Real> (&value)[COUNT], const double (&position)[COUNT], const Real *window,
+                             int window_terms, Real bins) {
+    Real margin[COUNT], argument[COUNT], weight[COUNT];
+#pragma unroll
+    for (int each = 0; each < COUNT; ++each) {
+        margin[each] = (Real)(0.5 - fabs(position[each]));
+        const Real inside = Real(0.5) - fmax(margin[each], Real(0));
+        argument[each] = 8 * inside * inside - 1;
+        weight[each] = 0;
+    }
+#pragma unroll 1
+    for (int term = 0; term < window_terms; ++term) {
+#pragma unroll
+        for (int each = 0; each < COUNT; ++each) weight[each] = weight[each] * argument[each] + window[term];
+    }
+#pragma unroll
+    for (int each = 0; each < COUNT; ++each) {
+        const Real edge = fmin(fmax(margin[each] * bins + Real(0.5), Real(0)), Real(1));
+        value[each] = value[each] * (weight[each] * edge);
+    }
+}
+
+template <typename Real, int COUNT>
 __device__ inline void multiply(Complex<Real> (&value)[COUNT], const Factor<Real> &factor, const int (&line)[COUNT],
                                 const int (&sample)[COUNT]) {
     double total[COUNT];
@@ -57,23 +80,6 @@ __device__ inline void multiply(Complex<Real> (&value)[COUNT], const Factor<Real
     }
     if (factor.window_terms) {
         evaluate(factor.position, line, sample, total);
-        Real margin[COUNT], argument[COUNT], weight[COUNT];
-#pragma unroll
-        for (int each = 0; each < COUNT; ++each) {
-            margin[each] = (Real)(0.5 - fabs(total[each]));
-            const Real inside = Real(0.5) - fmax(margin[each], Real(0));
-            argument[each] = 8 * inside * inside - 1;
-            weight[each] = 0;
-        }
-#pragma unroll 1
-        for (int term = 0; term < (int)factor.window_terms; ++term) {
-#pragma unroll
-            for (int each = 0; each < COUNT; ++each) weight[each] = weight[each] * argument[each] + factor.window[term];
-        }
-#pragma unroll
-        for (int each = 0; each < COUNT; ++each) {
-            const Real edge = fmin(fmax(margin[each] * (Real)factor.bins + Real(0.5), Real(0)), Real(1));
-            value[each] = value[each] * (weight[each] * edge);
-        }
+        taper(value, total, factor.window, (int)factor.window_terms, (Real)factor.bins);
     }
 }

@@ -6,6 +6,7 @@ import numpy as np
 
 from sarfocus._devices.cuda.blocks import Block, Lane
 from sarfocus._devices.cuda.move import CudaMove
+from sarfocus._devices.cuda.resample import CudaResampling
 from sarfocus._devices.fusion import Move, Operation
 from sarfocus._model.passes import Transform
 
@@ -34,4 +35,6 @@ def prepare(operation: Operation, length: int, dtype: np.dtype[Any]) -> CudaOper
     """For lines of this length, computing in complex `dtype`."""
     if isinstance(operation, Move):
         return CudaMove(operation, dtype)
-    return CudaTransform(operation, length, dtype)
+    if isinstance(operation, Transform):
+        return CudaTransform(operation, length, dtype)
+    return CudaResampling(operation, length, dtype)

@@ -1,0 +1,198 @@
+"""The CPU's kernels for `Resample`, `Stolt` and `Regrid`."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numpy.typing import NDArray
+
+from sarfocus._devices.cpu.compiling import inlined, kernel
+from sarfocus._devices.cpu.factors import Coefficients, Terms, evaluate, tapered
+from sarfocus._devices.cpu.lanes import (
+    WIDTH,
+    Lanes,
+    Vector,
+    broadcast,
+    convert,
+    floor,
+    operation,
+    select,
+    shuffle,
+    square_root,
+)
+from sarfocus._devices.cpu.memory_lanes import element_address, load, load_complex, pointer, store_complex
+from sarfocus._devices.cpu.move import located
+from sarfocus._devices.cpu.phasors import complex_product, phasor
+from sarfocus._model.interpolation import TAPS, polynomials
+from sarfocus._model.passes import Axis, Regrid, Resample, Stolt
+
+_LANE_NUMBERS = np.arange(WIDTH, dtype=np.float64)
+
+
+class CpuResampling:
+    in_place = False
+
+    def __init__(self, step: Resample | Stolt | Regrid, source_length: int, dtype: np.dtype[Any]) -> None:
+        self.length, real = step.length, np.finfo(dtype).dtype
+        self._coefficients = Coefficients(Axis.RANGE, dtype)
+        own: tuple[Any, ...]
+        if isinstance(step, Resample):
+            shift = self._coefficients.terms(step.shift)
+            self._kernel: Any = _resample
+            own = float(step.start), shift, float(step.turns_per_shift)
+        elif isinstance(step, Stolt):
+            window = step.window.polynomial
+            taper = self._coefficients.address(window, real), len(window), float(step.bins)
+            self._kernel, own = _stolt, (step.by_line, float(step.origin), *map(float, step.sines), *taper)
+        else:
+            self._kernel, own = _regrid, (step.first % source_length, np.ascontiguousarray(step.weights, real))
+        self._fixed = real.type(0), *own, source_length, self.length
+
+    def __call__(self, source: NDArray[Any], target: NDArray[Any], lines: range) -> None:
+        self._kernel(*self._fixed, *located(source), *located(target), lines.start, len(lines))
+
+
+@operation
+def _weighted_taps(typing: Any, memory: Any, first: Any, fraction: Any) -> Any:
+    """For each lane, the eight complex numbers from the `first`th, summed with the kernel's weights at `fraction`.
+
+    A lane's taps fill one vector, so they take one load where a gather would take sixteen. The sixteen products are
+    then summed in a tree, which leaves one result in each lane.
+    """
+    result = types.UniTuple(fraction, 2)
+
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value, firsts, fractions = arguments
+        vector, contract = fractions.type, ("contract",)
+        highest, *rest = (ir.Constant(vector, np.repeat(row, 2).tolist()) for row in polynomials())
+        sums = []
+        for lane in range(WIDTH):
+            index = builder.sext(builder.extract_element(firsts, ir.IntType(32)(lane)), ir.IntType(64))
+            address = element_address(context, builder, memory, value, builder.add(index, index))
+            weights, argument = highest, shuffle(builder, fractions, fractions, [lane] * WIDTH)
+            for constant in rest:
+                weights = builder.fadd(builder.fmul(weights, argument, flags=contract), constant, flags=contract)
+            sums.append(builder.fmul(builder.load(builder.bitcast(address, vector.as_pointer()), align=1), weights))
+        even = [4 * pair + part for pair in range(TAPS) for part in (0, 1)]
+        while len(sums) > 2:
+            sums = [
+                builder.fadd(shuffle(builder, left, right, even), shuffle(builder, left, right, [i + 2 for i in even]))
+                for left, right in zip(sums[::2], sums[1::2], strict=True)
+            ]
+        parts = [shuffle(builder, sums[0], sums[1], range(part, 2 * WIDTH, 2)) for part in (0, 1)]
+        return context.make_tuple(builder, result, parts)
+
+    return result(memory, Lanes(types.int32), fraction), code
+
+
+@inlined
+def _interpolated(
+    source: int, start: int, length: int, position: Vector, turns: Vector, gain: Vector, zero: Any
+) -> Any:
+    """x(position)·gain·exp(j2π·turns), for the line that begins `start` samples into a block."""
+    whole = floor(position)
+    first = whole - (TAPS // 2 - 1)
+    inside = (first >= 0.0) & (first <= length - TAPS)
+    real, imaginary = _weighted_taps(
+        pointer(source, zero),
+        convert(select(inside, first, 0.0) + start, np.int32(0)),
+        convert(position - whole - 0.5, zero),
+    )
+    cosine, sine = phasor(turns, zero)
+    gain = select(inside, gain, 0.0)
+    return complex_product(real, imaginary, cosine * gain, sine * gain)
+
+
+@kernel
+def _resample(
+    zero: Any,
+    start: float,
+    shifts: Terms,
+    turns_per_shift: float,
+    source_length: int,
+    length: int,
+    source: int,
+    source_pitch: int,
+    target: int,
+    target_pitch: int,
+    first_line: int,
+    lines: int,
+) -> None:
+    for row in range(lines):
+        for column in range(0, length, WIDTH):
+            shift = evaluate(shifts, first_line + row, column)
+            position = load(_LANE_NUMBERS, 0) + (column + start) + shift
+            real, imaginary = _interpolated(
+                source,
+                row * source_pitch,
+                source_length,
+                position,
+                shift * turns_per_shift,
+                broadcast(zero) + 1.0,
+                zero,
+            )
+            store_complex(pointer(target, zero), row * target_pitch + column, length - column, real, imaginary)
+
+
+@kernel
+def _stolt(
+    zero: Any,
+    by_line: NDArray[np.float64],
+    origin: float,
+    least_sine: float,
+    greatest_sine: float,
+    window: int,
+    window_terms: int,
+    bins: float,
+    source_length: int,
+    length: int,
+    source: int,
+    source_pitch: int,
+    target: int,
+    target_pitch: int,
+    first_line: int,
+    lines: int,
+) -> None:
+    width = greatest_sine - least_sine
+    centre = (least_sine + greatest_sine) / 2 / width
+    for row in range(lines):
+        own = first_line + row
+        along = by_line[own, 2]
+        for column in range(0, length, WIDTH):
+            sample = load(_LANE_NUMBERS, 0) + column
+            across = sample * by_line[own, 1] + by_line[own, 0]
+            wavenumber = square_root(across * across + along * along)
+            position = wavenumber - origin
+            gain = tapered(along / width / wavenumber - centre, window, window_terms, bins, zero)
+            gain = gain / square_root(convert(across, zero))
+            turns = position * by_line[own, 3] + sample * by_line[own, 4]
+            real, imaginary = _interpolated(source, row * source_pitch, source_length, position, turns, gain, zero)
+            store_complex(pointer(target, zero), row * target_pitch + column, length - column, real, imaginary)
+
+
+@kernel
+def _regrid(
+    zero: Any,
+    first: NDArray[np.int64],
+    weights: NDArray[Any],
+    source_length: int,
+    length: int,
+    source: int,
+    source_pitch: int,
+    target: int,
+    target_pitch: int,
+    first_line: int,
+    lines: int,
+) -> None:
+    for row in range(length):
+        for column in range(0, lines, WIDTH):
+            real = imaginary = broadcast(zero)
+            index = first[row]
+            for tap in range(weights.shape[1]):
+                tap_real, tap_imaginary = load_complex(
+                    pointer(source, zero), index * source_pitch + column, lines - column
+                )
+                real, imaginary = real + tap_real * weights[row, tap], imaginary + tap_imaginary * weights[row, tap]
+                index = index + 1 if index + 1 < source_length else 0
+            store_complex(pointer(target, zero), row * target_pitch + column, lines - column, real, imaginary)

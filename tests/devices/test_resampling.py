@@ -1,0 +1,72 @@
+"""The steps that resample a line, against the sums that they stand for."""
+
+import numpy as np
+import pytest
+from truth import error_db
+
+from sarfocus._devices.choice import choose_device
+from sarfocus._model.interpolation import response
+from sarfocus._model.passes import Axis, Pass, Regrid, Resample, Separable, Stolt, Take
+from sarfocus._model.samples import as_samples
+from sarfocus._model.windows import Window
+
+LINES, LENGTH = 19, 300
+FREQUENCIES = np.linspace(-0.39, 0.39, 23)
+
+
+def run(device, axis, step, lines, dtype):
+    source = np.ascontiguousarray(lines if axis == Axis.RANGE else lines.T, dtype)
+    work = Pass(axis, (Take(0, LENGTH), step), gives="")
+    sink = np.full(work.shape_after(source.shape), np.nan, dtype)
+    prepared = choose_device(device, None)[0].prepare_pass(work, source.shape, sink.dtype, 1 << 26)
+    for block in (range(7), range(7, LINES)):
+        prepared.run(as_samples(source), sink, block, lambda _: None)
+    return sink if axis == Axis.RANGE else sink.T
+
+
+def tones(positions, gains=1.0):
+    """A sum of tones, different on each line, at positions [line, sample]."""
+    amplitudes = np.random.default_rng(1).normal(size=(LINES, 1, len(FREQUENCIES), 2)) @ [1, 1j]
+    return np.sum(amplitudes * gains * np.exp(2j * np.pi * FREQUENCIES * positions[..., None]), axis=-1)
+
+
+def equalised_tones():
+    return tones(np.arange(LENGTH) * np.ones((LINES, 1)), 1 / response(FREQUENCIES))
+
+
+def within_line(positions):
+    return (positions >= 3) & (positions < LENGTH - 4)
+
+
+def test_resampling_gives_the_band_limited_line(device):
+    rng = np.random.default_rng(2)
+    shift = Separable(rng.normal(size=(2, LINES)), rng.normal(size=(2, 330)))
+    shifts = shift.by_line.T @ shift.by_sample
+    positions = -9.3 + np.arange(330) + shifts
+    expected = tones(positions) * np.exp(2j * np.pi * 41.7 * shifts) * within_line(positions)
+    result = run(device, Axis.RANGE, Resample(-9.3, shift, 41.7, 330), equalised_tones(), np.complex64)
+    assert error_db(result, expected) < -90
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_the_stolt_step_follows_its_equation(device, dtype):
+    rng = np.random.default_rng(3)
+    first, step, along = rng.uniform(700, 1000, LINES), rng.uniform(1, 2, LINES), np.linspace(-500, 700, LINES)
+    by_position, by_sample = rng.normal(size=(2, LINES)) * 50
+    mapping = Stolt(first, step, along, by_position, by_sample, 1000.5, (-0.4, 0.5), Window("hamming"), 1e9, 261)
+    sample = np.arange(261)
+    across = first[:, None] + step[:, None] * sample
+    wavenumber = np.hypot(across, along[:, None])
+    positions, in_beam = wavenumber - 1000.5, (along[:, None] / wavenumber - 0.05) / 0.9
+    weight = (1 + 0.46 / 0.54 * np.cos(2 * np.pi * in_beam)) * (np.abs(in_beam) < 0.5) / np.sqrt(across)
+    turns = by_position[:, None] * positions + by_sample[:, None] * sample
+    expected = tones(positions) * weight * np.exp(2j * np.pi * turns) * within_line(positions)
+    assert error_db(run(device, Axis.RANGE, mapping, equalised_tones(), dtype), expected) < -90
+
+
+def test_regridding_is_a_banded_matrix_that_wraps(device):
+    rng = np.random.default_rng(4)
+    first, weights = rng.integers(-5, LENGTH, 333), rng.normal(size=(333, 11))
+    lines = equalised_tones()
+    expected = np.sum(lines[:, (first[:, None] + np.arange(11)) % LENGTH] * weights, axis=-1)
+    assert error_db(run(device, Axis.AZIMUTH, Regrid(first, weights), lines, np.complex64), expected) < -120
