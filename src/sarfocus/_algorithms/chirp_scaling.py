@@ -195,6 +195,7 @@ class _Scaling:
         steepest_deg = math.degrees(math.asin(np.abs(self.doppler.sines).max()))
         return Shortfall.of_power(
             float(power.max()),
+            "the squint, band and swath",
             f"Chirp scaling's approximations leave a phase error of up to {360 * np.abs(turns).max():.0f}°{band} at "
             "the edge of the swath, which is an error of {} around a point. It grows with the angle off broadside "
             f"({steepest_deg:.1f}° here), the band ({self.acquisition.bandwidth_hz / self.centre_hz:.1%} of the "

@@ -98,6 +98,7 @@ class Motion:
         relief = f", and the terrain's height varies by {relief_m:.3g} m" if relief_m else ""
         return Shortfall.of_power(
             float(power.max()),
+            "the track's motion",
             f"The track strays up to {self._strays_m.max():.3g} m from its line{relief}. Motion compensation leaves a "
             f"phase error of up to {360 * np.abs(turns).max():.0f}° at the beam's edge, which is an error of {{}} "
             f"around a point at {ranges_m[power.argmax()]:.4g} m. Use --algorithm backprojection, which is exact on "

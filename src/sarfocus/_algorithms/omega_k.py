@@ -185,6 +185,7 @@ class _Mapping:
         cells = misplaced_m * 2 * self.acquisition.bandwidth_hz / self.acquisition.waveform.wave_speed_m_per_s
         return Shortfall.of_power(
             min(float((np.pi**2 / 3 * cells**2).mean(axis=1).max()), 2),
+            "the change of effective speed",
             f"The effective speed changes so much across the swath that omega-k leaves {np.abs(cells).max():.2f} of a "
             "cell of migration, which is an error of {} around a point. Use a narrower --range, or --algorithm "
             "backprojection.",

@@ -34,6 +34,7 @@ def short_aperture(acquisition: Acquisition, grid: RadarGrid) -> Shortfall:
             product = min(product, float(length_m * np.ptp(sines) * 2 / acquisition.wavelength_m))
     return Shortfall.of_power(
         min(1 / (math.pi**2 * max(product, 1e-9)), 1),
+        "the short aperture",
         f"The aperture is short, with a time-bandwidth product of {product:.0f} at near range, so cutting the beam in "
         "Doppler leaves an error of {} around a point. Use --algorithm backprojection, which cuts the pulses.",
     )
@@ -48,6 +49,7 @@ def steep_angles(acquisition: Acquisition, grid: RadarGrid) -> Shortfall:
     lost = max(1 - near_m * STEEPEST_SINE / float(cosine(STEEPEST_SINE)) / reach_m, 0) if reach_m else 0
     return Shortfall.of_power(
         lost**2,
+        "the steep angles",
         f"Echoes from more than 84° off broadside are left out. At {near_m:.3g} m they are up to {lost:.0%} of a "
         "point's pulses, an error of {}. Give the beam its width_deg, start --range farther out, or use --algorithm "
         "backprojection.",

@@ -95,6 +95,7 @@ def uneven_pulses(acquisition: Acquisition, grid: RadarGrid, highest_doppler: fl
     )
     shortfall = Shortfall.of_power(
         float((squares * count / total**2 - 1).max()),
+        "the uneven pulses",
         f"The pulses' spacing ranges from {local.min() * line.spacing_m:.3g} to {local.max() * line.spacing_m:.3g} m. "
         "They are weighted by it, which keeps the side lobes low but differs from the matched filter by {}. Use "
         "--algorithm backprojection to weight them equally.",

@@ -3,27 +3,52 @@
 import math
 from dataclasses import dataclass
 
-from sarfocus._model.passes import Pass
+from sarfocus._model.passes import Multiply, Pass, Put, Take, Transform
 
 SAME_IMAGE_DB = -25.0
 """An image counts as the matched filter's when the error around a point is below this."""
 
+# Rough times on one core, in nanoseconds a sample. Only their ratios to back-projection's matter.
+_TRANSFORM_LEVEL_NS, _MOVE_NS, _INTERPOLATION_NS = 0.25, 0.5, 5.0
+
 
 @dataclass(frozen=True)
 class Shortfall:
-    """One approximation: the error it is predicted to leave around the worst point, and the sentence that says so."""
+    """One approximation: the error it should leave around the worst point, its cause in brief, and a full warning."""
 
     error_db: float
+    cause: str
     message: str
 
     @staticmethod
-    def of_power(power: float, message: str) -> "Shortfall":
+    def of_power(power: float, cause: str, message: str) -> "Shortfall":
         """From the error's share of the point's energy. `message` has {} where the level goes."""
         error_db = 10 * math.log10(max(power, 1e-30))
-        return Shortfall(error_db, message.format(f"{error_db:.0f} dB"))
+        return Shortfall(error_db, cause, message.format(f"{error_db:.0f} dB"))
 
 
 @dataclass(frozen=True)
 class PassWork:
     passes: tuple[Pass, ...]
     shortfalls: tuple[Shortfall, ...]
+
+    @property
+    def worst(self) -> Shortfall:
+        return max(self.shortfalls, key=lambda each: each.error_db)
+
+    @property
+    def error_db(self) -> float:
+        """The predicted error of all the approximations together."""
+        return 10 * math.log10(sum(10 ** (each.error_db / 10) for each in self.shortfalls))
+
+    def cost(self, shape: tuple[int, int]) -> float:
+        """Roughly, the nanoseconds that one core takes for a recording of this shape."""
+        total = 0.0
+        for each in self.passes:
+            for step, length in zip(each.steps, each.lengths(shape[each.axis])[1:], strict=True):
+                by_sample = _MOVE_NS if isinstance(step, Take | Put | Multiply) else _INTERPOLATION_NS
+                if isinstance(step, Transform):
+                    by_sample = _TRANSFORM_LEVEL_NS * math.log2(length)
+                total += shape[1 - each.axis] * length * by_sample
+            shape = each.shape_after(shape)
+        return total

@@ -1,19 +1,93 @@
 """The algorithms by name, and the choice among them."""
 
+from collections.abc import Callable
+
 from sarfocus._algorithms.chirp_scaling import chirp_scaling
+from sarfocus._algorithms.omega_k import omega_k
+from sarfocus._algorithms.work import SAME_IMAGE_DB
 from sarfocus._model.errors import InputError
 from sarfocus._model.grids import RadarGrid
 from sarfocus._model.waveforms import Compressed, Pulsed
 from sarfocus._running.jobs import Job, Request
 from sarfocus._running.pass_runner import PassJob
 
+# Omega-k costs little more than chirp scaling, so chirp scaling must be well inside the limit to be chosen.
+_SMALL_ERROR_DB = {"chirp-scaling": SAME_IMAGE_DB - 10, "omega-k": SAME_IMAGE_DB}
+
+
+def _strip_grid(request: Request, name: str) -> RadarGrid:
+    """The grid, if the frequency-domain algorithms can form it."""
+    if not request.acquisition.is_nearly_straight:
+        raise InputError(
+            f"The track is curved, and {name} needs a nearly straight one. Use --algorithm backprojection."
+        )
+    if not isinstance(request.grid, RadarGrid):
+        raise InputError(
+            f"The grid is {request.grid.kind}, and {name} forms only the radar grid. Give --azimuth and --range, or "
+            "use --algorithm backprojection."
+        )
+    return request.grid
+
+
+def _chirp_scaling(request: Request) -> PassJob:
+    acquisition = request.acquisition
+    if not isinstance(acquisition.waveform, Pulsed | Compressed):
+        raise InputError(
+            f"The echoes are {acquisition.waveform.kind}, and chirp scaling takes pulsed or compressed ones. Use "
+            "--algorithm omega-k or backprojection."
+        )
+    return PassJob(
+        request, chirp_scaling(acquisition, _strip_grid(request, "chirp scaling"), request.window, request.pad)
+    )
+
+
+def _omega_k(request: Request) -> PassJob:
+    grid = _strip_grid(request, "omega-k")
+    return PassJob(request, omega_k(request.acquisition, grid, request.window, request.pad, request.real_samples))
+
+
+_FREQUENCY_DOMAIN = {"chirp-scaling": _chirp_scaling, "omega-k": _omega_k}
+ALGORITHMS: dict[str, Callable[[Request], Job]] = {
+    **_FREQUENCY_DOMAIN,
+}
+
 
 def choose_algorithm(algorithm: str, request: Request) -> tuple[str, str, Job]:
     """The algorithm's name, the reason for it, and its job."""
-    if algorithm not in ("auto", "chirp-scaling"):
-        raise InputError(f"There is no algorithm {algorithm!r}. Choose auto or chirp-scaling.")
-    acquisition, grid = request.acquisition, request.grid
-    if not (isinstance(acquisition.waveform, Pulsed | Compressed) and isinstance(grid, RadarGrid)):
-        raise InputError("Chirp scaling takes pulsed or compressed echoes, onto the radar grid.")
-    work = chirp_scaling(acquisition, grid, request.window, request.pad)
-    return "chirp-scaling", "pulsed echoes from a straight track", PassJob(request, work)
+    if algorithm == "auto":
+        return _cheapest(request)
+    if not isinstance(algorithm, str) or algorithm not in ALGORITHMS:
+        raise InputError(f"There is no algorithm {algorithm!r}. Choose auto, {', '.join(ALGORITHMS)}.")
+    return algorithm, "as asked", ALGORITHMS[algorithm](request)
+
+
+def _cheapest(request: Request) -> tuple[str, str, Job]:
+    """The cheapest algorithm whose predicted error is small."""
+    acquisition = request.acquisition
+    if not isinstance(request.grid, RadarGrid):
+        return _projected(request, f"since only it forms a {request.grid.kind} grid")
+    if not acquisition.is_nearly_straight:
+        return _projected(request, "since the track is curved")
+    names = list(_SMALL_ERROR_DB) if isinstance(acquisition.waveform, Pulsed | Compressed) else ["omega-k"]
+    rejected = ""
+    for name in names:
+        try:
+            job = _FREQUENCY_DOMAIN[name](request)
+        except InputError:
+            rejected = f"{name} cannot take this recording"
+            continue
+        error_db = job.work.error_db
+        if error_db > _SMALL_ERROR_DB[name]:
+            rejected = f"{name} would leave an error of {error_db:.0f} dB, from {job.work.worst.cause}"
+            continue
+        if "backprojection" in ALGORITHMS:
+            projected = _projected(request, "the cheapest for so few pixels and pulses, and exact")
+            if projected[2].cost < job.work.cost((acquisition.pulses, acquisition.per_pulse)):  # type: ignore[attr-defined]
+                return projected
+        others = f"; {rejected}" if rejected else ""
+        return name, f"the cheapest with a small predicted error ({max(error_db, -60):.0f} dB){others}", job
+    return _projected(request, f"since {rejected}")
+
+
+def _projected(request: Request, reason: str) -> tuple[str, str, Job]:
+    return "backprojection", reason, choose_algorithm("backprojection", request)[2]
