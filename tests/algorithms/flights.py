@@ -37,6 +37,14 @@ class Flight:
     def steady(self):
         return np.stack([self.speed * self.times, 0 * self.times, self.height + 0 * self.times], axis=1)
 
+    def swaying(self, sway=0.0, wander=0.0):
+        """[pulse, 3]: with sway and heave of this amplitude in metres, and the speed wandering by this share."""
+        times, positions = self.times, self.steady
+        positions[:, 0] += wander * self.speed * 2.3 / (2 * np.pi) * np.sin(2 * np.pi * times / 2.3)
+        positions[:, 1] += sway * np.cos(2 * np.pi * (times - times.mean()) / 2.1)
+        positions[:, 2] += sway * np.cos(2 * np.pi * (times - times.mean()) / 2.9)
+        return positions
+
     def point(self, pulse, sample, amplitude=1.0):
         """The point that the beam's centre meets at this fractional pulse and sample."""
         slant, squint = self.near + sample * C / 2 / self.rate, np.radians(self.squint_deg)
@@ -107,7 +115,7 @@ AIRCRAFT = Flight(
     prf=200.0,
     pulses=640,
     samples=640,
-    width_deg=1.2,
+    width_deg=1.35,
     height=4000.0,
 )
 

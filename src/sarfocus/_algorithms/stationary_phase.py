@@ -23,7 +23,8 @@ def _ranges_m(acquisition: Acquisition, grid: RadarGrid) -> tuple[float, float]:
 def short_aperture(acquisition: Acquisition, grid: RadarGrid) -> Shortfall:
     """A cut in Doppler differs from a cut of the pulses by one Fresnel zone at either end of the aperture.
 
-    With a time-bandwidth product Q, that takes 1/(π√(2Q)) from the peak and turns its phase by as much.
+    With a time-bandwidth product Q, that takes 1/(π√(2Q)) from the peak and turns its phase by as much. It changes
+    each side lobe alike, so the error out to ten nulls, measured against the direct sum, is 0.7/Q of the energy.
     """
     near_m, far_m = _ranges_m(acquisition, grid)
     product = math.inf
@@ -33,7 +34,7 @@ def short_aperture(acquisition: Acquisition, grid: RadarGrid) -> Shortfall:
             length_m = np.ptp(distance_ahead_m(acquisition, range_m, sines))
             product = min(product, float(length_m * np.ptp(sines) * 2 / acquisition.wavelength_m))
     return Shortfall.of_power(
-        min(1 / (math.pi**2 * max(product, 1e-9)), 1),
+        min(0.7 / max(product, 1e-9), 1),
         "the short aperture",
         f"The aperture is short, with a time-bandwidth product of {product:.0f} at near range, so cutting the beam in "
         "Doppler leaves an error of {} around a point. Use --algorithm backprojection, which cuts the pulses.",

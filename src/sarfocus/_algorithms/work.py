@@ -29,6 +29,8 @@ class Shortfall:
 
 @dataclass(frozen=True)
 class PassWork:
+    """The first shortfall is the algorithm's own. The others are shared by all that work in Doppler."""
+
     passes: tuple[Pass, ...]
     shortfalls: tuple[Shortfall, ...]
 
@@ -40,6 +42,13 @@ class PassWork:
     def error_db(self) -> float:
         """The predicted error of all the approximations together."""
         return 10 * math.log10(sum(10 ** (each.error_db / 10) for each in self.shortfalls))
+
+    @property
+    def warnings(self) -> list[str]:
+        """The approximations that matter, if together they exceed the limit."""
+        if self.error_db <= SAME_IMAGE_DB:
+            return []
+        return [each.message for each in self.shortfalls if each.error_db > min(SAME_IMAGE_DB, self.worst.error_db - 3)]
 
     def cost(self, shape: tuple[int, int]) -> float:
         """Roughly, the nanoseconds that one core takes for a recording of this shape."""

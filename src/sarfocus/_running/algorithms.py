@@ -11,8 +11,8 @@ from sarfocus._model.waveforms import Compressed, Pulsed
 from sarfocus._running.jobs import Job, Request
 from sarfocus._running.pass_runner import PassJob
 
-# Omega-k costs little more than chirp scaling, so chirp scaling must be well inside the limit to be chosen.
-_SMALL_ERROR_DB = {"chirp-scaling": SAME_IMAGE_DB - 10, "omega-k": SAME_IMAGE_DB}
+# Omega-k costs little more than chirp scaling, whose own error must therefore be well inside the limit.
+_SMALL_OWN_ERROR_DB = {"chirp-scaling": SAME_IMAGE_DB - 10, "omega-k": SAME_IMAGE_DB}
 
 
 def _strip_grid(request: Request, name: str) -> RadarGrid:
@@ -68,7 +68,7 @@ def _cheapest(request: Request) -> tuple[str, str, Job]:
         return _projected(request, f"since only it forms a {request.grid.kind} grid")
     if not acquisition.is_nearly_straight:
         return _projected(request, "since the track is curved")
-    names = list(_SMALL_ERROR_DB) if isinstance(acquisition.waveform, Pulsed | Compressed) else ["omega-k"]
+    names = list(_FREQUENCY_DOMAIN) if isinstance(acquisition.waveform, Pulsed | Compressed) else ["omega-k"]
     rejected = ""
     for name in names:
         try:
@@ -76,9 +76,10 @@ def _cheapest(request: Request) -> tuple[str, str, Job]:
         except InputError:
             rejected = f"{name} cannot take this recording"
             continue
-        error_db = job.work.error_db
-        if error_db > _SMALL_ERROR_DB[name]:
-            rejected = f"{name} would leave an error of {error_db:.0f} dB, from {job.work.worst.cause}"
+        error_db, own = job.work.error_db, job.work.shortfalls[0]
+        if error_db > SAME_IMAGE_DB or own.error_db > _SMALL_OWN_ERROR_DB[name]:
+            worst = job.work.worst if error_db > SAME_IMAGE_DB else own
+            rejected = f"{name} would leave an error of {worst.error_db:.0f} dB from {worst.cause}"
             continue
         if "backprojection" in ALGORITHMS:
             projected = _projected(request, "the cheapest for so few pixels and pulses, and exact")

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from sarfocus._algorithms.work import SAME_IMAGE_DB, PassWork
+from sarfocus._algorithms.work import PassWork
 from sarfocus._devices.protocol import Device, Progress
 from sarfocus._model.passes import Axis, Pass
 from sarfocus._model.samples import Samples, as_samples, is_on_gpu
@@ -81,7 +81,7 @@ class PassJob:
 
     @property
     def warnings(self) -> list[str]:
-        return [each.message for each in self.work.shortfalls if each.error_db > SAME_IMAGE_DB]
+        return self.work.warnings
 
     @property
     def memory_bytes(self) -> int:
