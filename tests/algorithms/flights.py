@@ -1,9 +1,10 @@
 """Radars that fly past points, with echoes from the closed forms, and what a point should look like afterwards."""
 
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
-from truth import C, compressed_echoes, pulsed_echoes
+from truth import C, compressed_echoes, error_db, pulsed_echoes
 
 import sarfocus
 from sarfocus._quality.measure import measure
@@ -49,6 +50,12 @@ class Flight:
         """The point that the beam's centre meets at this fractional pulse and sample."""
         slant, squint = self.near + sample * C / 2 / self.rate, np.radians(self.squint_deg)
         return pulse * self.speed / self.prf + slant * np.sin(squint), slant * np.cos(squint), amplitude
+
+    def across(self, margin=40):
+        """Points at the near edge, the middle and the far edge of the swath, `margin` samples inside it."""
+        last, middle = self.samples - self.pulse_length * self.rate, self.pulses / 2
+        places = ((middle + 0.3, margin + 0.2, 1), (middle, last / 2 + 0.5, 0.9j), (middle - 0.4, last - margin, -0.8))
+        return [self.point(*place) for place in places]
 
     def ranges(self, point, positions=None):
         """[pulse], NaN outside the beam."""
@@ -142,3 +149,14 @@ def around(image, point, half=16):
     rows, columns = (slice(max(middle - half, 0), middle + half + 1) for middle in middles)
     part = sarfocus.RadarGrid(azimuth=image.grid.azimuth[rows], range=image.grid.range[columns])
     return image.pixels[rows, columns], part
+
+
+def against_backprojection(echoes, image, point, half=12):
+    """About a point: the error in dB, and at the peak the ratio in dB and the difference of phase in degrees."""
+    pixels, grid = around(image, point, half)
+    with warnings.catch_warnings():
+        # These pixels are those of the image under test, however coarse.
+        warnings.simplefilter("ignore", sarfocus.AccuracyWarning)
+        exact = sarfocus.focus(echoes, algorithm="backprojection", devices="cpu", grid=grid).pixels
+    ratio = (pixels / exact).flat[np.abs(exact).argmax()]
+    return error_db(pixels, exact), abs(20 * np.log10(abs(ratio))), abs(np.angle(ratio, deg=True))

@@ -1,0 +1,70 @@
+"""A plan's promises: it can be called again and again, and never changes its input."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from flights import AIRCRAFT, around
+from truth import error_db
+
+import sarfocus
+
+POINT = AIRCRAFT.point(320.3, 150.6)
+every_algorithm = pytest.mark.parametrize("algorithm", ["chirp-scaling", "omega-k", "backprojection"])
+
+
+@every_algorithm
+def test_calls_leave_their_input_and_each_other_alone(algorithm, device):
+    echoes = AIRCRAFT.echoes([POINT])
+    echoes.samples.flags.writeable = False
+    plan = sarfocus.plan(echoes, algorithm=algorithm, devices=device, pad=False)
+    first = plan(echoes.samples).pixels
+    with ThreadPoolExecutor(3) as pool:
+        images = list(pool.map(lambda scale: plan(scale * echoes.samples).pixels / scale, [2, 4, -8]))
+    assert max(error_db(image, first) for image in images) < -120
+    out = np.full_like(first, np.nan)
+    assert plan(echoes.samples, out=out).pixels is out
+    assert error_db(out, first) < -120
+
+
+@every_algorithm
+def test_cupy_in_gives_cupy_out(algorithm, cupy):
+    echoes = AIRCRAFT.echoes([POINT])
+    on_gpu = replace(echoes, samples=cupy.asarray(echoes.samples))
+    image = sarfocus.focus(on_gpu, algorithm=algorithm)
+    assert isinstance(image.pixels, cupy.ndarray)
+    assert np.array_equal(on_gpu.samples.get(), echoes.samples)
+    assert error_db(image.pixels.get(), sarfocus.focus(echoes, algorithm=algorithm, devices="cpu").pixels) < -55
+
+
+@every_algorithm
+def test_a_part_of_the_pulses_keeps_the_coordinates_of_the_whole(algorithm):
+    echoes = AIRCRAFT.echoes([POINT])
+    whole, grid = around(sarfocus.focus(echoes, algorithm=algorithm, devices="cpu"), POINT)
+    part, part_grid = around(sarfocus.focus(echoes, algorithm=algorithm, devices="cpu", pulses="70:600"), POINT)
+    assert part_grid.azimuth == pytest.approx(grid.azimuth)
+    assert error_db(part, whole) < -40
+
+
+@every_algorithm
+def test_a_nan_is_named_and_can_be_zeroed(algorithm, device):
+    echoes = AIRCRAFT.echoes([POINT])
+    echoes.samples[300, 200] = 0
+    clean = sarfocus.focus(echoes, algorithm=algorithm, devices=device)
+    echoes.samples[300, 200] = np.nan
+    with pytest.raises(sarfocus.InputError, match=r"pulse 300, sample 200.*zero_invalid"):
+        sarfocus.focus(echoes, algorithm=algorithm, devices=device)
+    mended = sarfocus.focus(echoes, algorithm=algorithm, devices=device, zero_invalid=True)
+    assert error_db(mended.pixels, clean.pixels) < -120
+
+
+def test_wrong_arrays_are_refused():
+    echoes = AIRCRAFT.echoes([POINT])
+    plan = sarfocus.plan(echoes, devices="cpu", pad=False)
+    with pytest.raises(sarfocus.InputError, match="640 × 640 complex samples, but these are 639 × 640"):
+        plan(echoes.samples[1:])
+    with pytest.raises(sarfocus.InputError, match="C-contiguous complex64"):
+        plan(echoes.samples, out=np.empty((640, 640), np.complex128))
+    with pytest.raises(sarfocus.InputError, match="shares memory"):
+        plan(echoes.samples, out=echoes.samples)
