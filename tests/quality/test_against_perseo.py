@@ -34,7 +34,8 @@ def test_the_figures_agree_with_perseo(shape):
     pixels = response(*shape)
     (point,) = measure(Image(pixels, RadarGrid(azimuth=np.arange(SIZE), range=np.arange(SIZE))))
 
-    peak, *place = signal_processing.locate_max_2d_interp(pixels.T)
+    # The value that comes with this place is interpolated as if the spectrum were centred, so it is not used.
+    _, *place = signal_processing.locate_max_2d_interp(pixels.T)
     fine = pre_processing.target_area_interpolation(pixels.T, place, FINER, np.array([48, 48]))
     row, column = signal_processing.locate_max_2d(np.abs(fine))
     widths = [signal_processing.evaluate_irf_resolution(cut) for cut in (fine[:, column], fine[row])]
@@ -43,8 +44,7 @@ def test_the_figures_agree_with_perseo(shape):
     islr_db = irf.compute_islr_2d(fine, [FINER / band for band in shape[0][::-1]], MaskingMethod.PEAK)[:2]
 
     axes = point.axes[::-1]
-    print(np.subtract([a.islr_db for a in axes], islr_db), np.subtract([a.pslr_db for a in axes], pslr_db), np.subtract([a.islr_db for a in axes], irf.compute_islr_2d(fine, widths, MaskingMethod.PEAK)[:2]))
-    assert point.peak_db == pytest.approx(20 * np.log10(abs(peak)), abs=0.1)
+    assert point.peak_db == pytest.approx(20 * np.log10(abs(fine[row, column])), abs=0.1)
     assert [axis.place for axis in axes] == pytest.approx(place, abs=0.02)
     assert [axis.resolution * FINER for axis in axes] == pytest.approx(widths, rel=5e-3)
     assert [axis.pslr_db for axis in axes] == pytest.approx(pslr_db, abs=0.1)
