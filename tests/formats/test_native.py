@@ -130,7 +130,7 @@ def test_values_on_a_gpu_are_written(tmp_path, cupy):
     ("group", "name", "value", "words"),
     [
         ("/", "format_version", 2, "format version 2"),
-        ("provenance/acquisition/track", "kind", "orbit", "of the kind 'orbit'"),
+        ("provenance/acquisition/track", "kind", "cable", "of the kind 'cable'"),
         ("provenance/acquisition/beam", "pattern", 1.0, "beam/pattern"),
     ],
 )

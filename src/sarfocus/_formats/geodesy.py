@@ -2,28 +2,8 @@
 
 import numpy as np
 
+from sarfocus._model.earth import earth_fixed_m, local_axes
 from sarfocus._model.values import Floats
-
-_SEMI_MAJOR_AXIS_M = 6_378_137.0
-_FLATTENING = 1 / 298.257223563
-_ECCENTRICITY_SQUARED = _FLATTENING * (2 - _FLATTENING)
-
-
-def earth_fixed_m(geodetic: Floats) -> Floats:
-    """[..., 3] from [..., 3]: latitude and longitude in degrees, and ellipsoidal height in metres."""
-    sine = np.sin(np.radians(geodetic[..., :1]))
-    normal_m = _SEMI_MAJOR_AXIS_M / np.sqrt(1 - _ECCENTRICITY_SQUARED * sine**2)
-    points_m = (normal_m + geodetic[..., 2:]) * local_axes(geodetic)[..., 2, :]
-    points_m[..., 2:] -= _ECCENTRICITY_SQUARED * normal_m * sine
-    return np.asarray(points_m)
-
-
-def local_axes(geodetic: Floats) -> Floats:
-    """[..., 3, 3]: the rows are the Earth-fixed unit vectors east, north and up at places [..., 3]."""
-    latitude, longitude = np.radians(geodetic[..., 0]), np.radians(geodetic[..., 1])
-    east = np.stack([-np.sin(longitude), np.cos(longitude), np.zeros_like(longitude)], axis=-1)
-    up = np.stack([np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)], -1)
-    return np.stack([east, np.cross(up, east), up], axis=-2)
 
 
 def east_north_up_m(geodetic: Floats, origin: Floats, offsets_m: Floats) -> Floats:

@@ -74,7 +74,7 @@ def check_names(table: Section, heading: str, known: Collection[str], required: 
 
 def field_names(cls: Any) -> list[str]:
     """The keys of a class of the model. `first_pulse` is set by keep_pulses."""
-    return [field.name for field in dataclasses.fields(cls) if field.name != "first_pulse"]
+    return [field.name for field in dataclasses.fields(cls) if field.name != "first_pulse" and field.name[0] != "_"]
 
 
 def build(cls: type[_Value], table: Section, heading: str) -> _Value:

@@ -7,9 +7,12 @@ from typing import Self
 import numpy as np
 
 from sarfocus._model.beam import Beam
+from sarfocus._model.earth import EarthFrame
 from sarfocus._model.errors import InputError
+from sarfocus._model.orbit import OrbitLine
+from sarfocus._model.passing import Passing
 from sarfocus._model.reference_line import ReferenceLine, fit_line
-from sarfocus._model.tracks import ArmTrack, MeasuredTrack, StraightTrack, Track
+from sarfocus._model.tracks import ArmTrack, MeasuredTrack, OrbitTrack, StraightTrack, Track
 from sarfocus._model.values import Floats, Value, at_range
 from sarfocus._model.waveforms import Compressed, Fmcw, Pulsed, Stepped, Waveform
 
@@ -49,7 +52,8 @@ class Acquisition(Value):
     def _check_rows(self) -> None:
         by_pulse = {
             "The track": getattr(self.track, "positions_m", None),
-            "first_sample_delay_s": getattr(self.waveform, "first_sample_delay_s", None),
+            "The list of times": getattr(self.track, "times_s", None),
+            **{name: getattr(self.waveform, name, None) for name in ("first_sample_delay_s", "start_hz", "step_hz")},
         }
         for name, rows in by_pulse.items():
             if isinstance(rows, np.ndarray) and len(rows) != self.pulses:
@@ -120,10 +124,45 @@ class Acquisition(Value):
         """[pulse, 3]."""
         return self.track._positions_m(self.pulses)
 
-    @property
+    @cached_property
     def receiver_m(self) -> Floats | None:
         """[pulse, 3], or None where one antenna sends and receives."""
+        if isinstance(self.track, OrbitTrack):
+            return self.track._positions_m(self.pulses, later_s=self._travel_s)
         return self.track.receiver_positions_m if isinstance(self.track, MeasuredTrack) else None
+
+    @cached_property
+    def earth(self) -> EarthFrame | None:
+        """Where the track's frame lies on the Earth, if that is known."""
+        return self.track._earth()
+
+    @property
+    def _travel_s(self) -> float:
+        """The delay of the echo from the middle of the window."""
+        return sum(window_m(self.waveform, self.per_pulse)) / self.waveform.wave_speed_m_per_s
+
+    @cached_property
+    def passing(self) -> Passing | None:
+        """None for any track but an orbit."""
+        if not isinstance(self.track, OrbitTrack):
+            return None
+        line, middle_s = self.line, float(self.track.times_s[[0, -1]].mean()) + self._travel_s / 2
+        assert isinstance(line, OrbitLine)
+        return Passing(
+            line,
+            middle_s,
+            window_m(self.waveform, self.per_pulse),
+            self.track.terrain_height_m,
+            self.waveform.wave_speed_m_per_s,
+            self.wavelength_m,
+            self._doppler_edges_hz,
+        )
+
+    def _doppler_edges_hz(self, range_m: Floats) -> Floats:
+        """[2, ...]: the least and greatest Doppler summed at these closest ranges, on a track with a speed."""
+        speed = self.line.speed_m_per_s
+        assert speed is not None
+        return np.array(self._edges(range_m, np.ones(range_m.shape))) * 2 * speed / self.wavelength_m
 
     @cached_property
     def phase_centre_m(self) -> Floats:
@@ -141,6 +180,8 @@ class Acquisition(Value):
 
     @cached_property
     def line(self) -> ReferenceLine:
+        if isinstance(track := self.track, OrbitTrack):
+            return OrbitLine.through(track.orbit, track._earth_frame(), track.look, track.times_s + self._travel_s / 2)
         return fit_line(self.phase_centre_m, self.times_s, self.track.first_pulse, self.track.look)
 
     @cached_property
@@ -148,12 +189,14 @@ class Acquisition(Value):
         """[pulse, 3]: the unit vector of travel about which the beam is a cone.
 
         That is the direction of the reference line for a nearly straight track, whose sway does not turn the antenna,
-        and the track's own direction for an arm or a curve.
+        and the track's own direction for an arm, an orbit or a curve.
         """
         if isinstance(self.track, ArmTrack):
             angles = np.radians(self.track._angles_deg(self.pulses))
             tangent = np.stack([np.cos(angles), -np.sin(angles), np.zeros(self.pulses)], axis=1)
             return np.asarray(np.sign(self.track.step_deg) * tangent)
+        if isinstance(track := self.track, OrbitTrack):
+            return track.orbit.axes(track.times_s + self._travel_s / 2, track.look)[0] @ track._earth_frame().axes.T
         if self.is_nearly_straight:
             return np.broadcast_to(self.line.ahead, (self.pulses, 3))
         # A chord over 2% of the track either side evens out the noise of navigation.
@@ -176,26 +219,39 @@ class Acquisition(Value):
         """The effective speed at these closest ranges over the platform's. It stretches distances along the track."""
         if isinstance(self.track, StraightTrack):
             return self.track._effective_speed_at(range_m) / self.track.speed_m_per_s
-        return np.ones(np.shape(range_m))
+        return self.passing.speed_ratio(range_m) if self.passing else np.ones(np.shape(range_m))
 
     def squint_sine(self, range_m: float | Floats) -> Floats:
         """sin θ of the beam's centre, for points at these closest ranges."""
+        if self.passing:
+            return self._centre(range_m, np.ones(np.shape(range_m))) / self.speed_ratio(range_m)
+        return self._centre(range_m, self.speed_ratio(range_m))
+
+    def _centre(self, range_m: float | Floats, ratio: Floats) -> Floats:
         centroid_hz = self.beam.doppler_centroid_hz
         if centroid_hz is None or self.times_s is None:
             return np.full(np.shape(range_m), np.sin(np.radians(self.beam.squint_deg or 0.0)))
         assert self.line.speed_m_per_s is not None
-        speed = self.line.speed_m_per_s * self.speed_ratio(range_m)
-        return at_range(centroid_hz, range_m) * self.wavelength_m / (2 * speed)
+        return at_range(centroid_hz, range_m) * self.wavelength_m / (2 * self.line.speed_m_per_s * ratio)
 
     def beam_sines(self, range_m: float | Floats) -> tuple[Floats, Floats]:
         """The least and greatest sin θ of the pulses summed for points at these closest ranges.
 
         A beam without a width spans one PRF of Doppler, which is the rule on the radar grid. On other grids it sets
-        no limit.
+        no limit. On an orbit, θ is that of the straight track that stands in for it.
         """
-        centre = self.squint_sine(range_m)
+        least, greatest = self.cone_sines(range_m)
+        ratio = self.speed_ratio(range_m) if self.passing else 1.0
+        return np.maximum(least / ratio, -1.0), np.minimum(greatest / ratio, 1.0)
+
+    def cone_sines(self, range_m: float | Floats) -> tuple[Floats, Floats]:
+        """As `beam_sines`, for angles taken from `phase_centre_m` and `heading`. They differ only on an orbit."""
+        return self._edges(range_m, np.ones(np.shape(range_m)) if self.passing else self.speed_ratio(range_m))
+
+    def _edges(self, range_m: float | Floats, ratio: Floats) -> tuple[Floats, Floats]:
+        centre = self._centre(range_m, ratio)
         if self.beam.width_deg is None:
-            half = self.wavelength_m / (4 * self.line.spacing_m * self.speed_ratio(range_m))
+            half = self.wavelength_m / (4 * self.line.spacing_m * ratio)
             return np.maximum(centre - half, -1.0), np.minimum(centre + half, 1.0)
         squint, half_width = np.arcsin(centre), np.radians(self.beam.width_deg) / 2
         return np.sin(np.maximum(squint - half_width, -np.pi / 2)), np.sin(np.minimum(squint + half_width, np.pi / 2))
@@ -216,3 +272,18 @@ class Acquisition(Value):
         assert isinstance(waveform, Pulsed | Compressed)
         delay_s = waveform.first_sample_delay_s - 2 * waveform.range_offset_m / waveform.wave_speed_m_per_s
         return np.broadcast_to(delay_s, (self.pulses,))
+
+
+def window_m(waveform: Waveform, per_pulse: int) -> tuple[float, float]:
+    """The nearest and the farthest range that a satellite's pulses hold."""
+    half_speed = waveform.wave_speed_m_per_s / 2
+    if isinstance(waveform, Fmcw):
+        raise InputError("An orbit takes pulsed, compressed or stepped echoes. For FMCW, give positions in [track].")
+    if isinstance(waveform, Stepped):
+        middle_m, half_m = (
+            waveform.reference_range_m - waveform.range_offset_m,
+            half_speed / waveform._sweep_hz()[1] / 2,
+        )
+        return middle_m - abs(half_m), middle_m + abs(half_m)
+    starts_m = np.asarray(waveform.first_sample_delay_s) * half_speed - waveform.range_offset_m
+    return float(starts_m.min()), float(starts_m.max()) + per_pulse / waveform.sample_rate_hz * half_speed

@@ -1,12 +1,23 @@
 """Where an image's pixels lie. Axes are evenly spaced and rise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, TypeAlias
 
 import numpy as np
 
+from sarfocus._model.earth import EarthFrame
 from sarfocus._model.errors import InputError
+from sarfocus._model.orbit import OrbitLine
+from sarfocus._model.reference_line import ReferenceLine
 from sarfocus._model.values import Floats, Value
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Anchor(Value):
+    """What a grid's coordinates refer to, so that another recording can be focused onto the very same points."""
+
+    frame: EarthFrame | None = None
+    line: ReferenceLine | OrbitLine | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -17,6 +28,7 @@ class _Grid(Value):
     axis_names: ClassVar[tuple[str, str]]
     axis_units: ClassVar[tuple[str, str]] = ("m", "m")
     terrain: float | Floats | None = None
+    _anchor: Anchor | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         for name in self.axis_names:

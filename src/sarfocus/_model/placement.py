@@ -5,13 +5,23 @@ from dataclasses import replace
 import numpy as np
 
 from sarfocus._model.acquisition import Acquisition
-from sarfocus._model.grids import Grid, GroundGrid, PolarGrid, RadarGrid
+from sarfocus._model.earth import EarthFrame
+from sarfocus._model.errors import InputError
+from sarfocus._model.grids import Anchor, Grid, GroundGrid, PolarGrid, RadarGrid
+from sarfocus._model.reference_line import ReferenceLine
 from sarfocus._model.tracks import ArmTrack
 from sarfocus._model.values import Floats
 
 
 def anchored(grid: Grid, acquisition: Acquisition) -> Grid:
-    """The grid with what it left to the track filled in: the terrain's height and a polar grid's centre."""
+    """The grid with what it left to the track filled in: the terrain's height, a polar grid's centre, its place."""
+    if grid._anchor is None and acquisition.earth and (acquisition.passing or not isinstance(grid, RadarGrid)):
+        grid = pinned(grid, acquisition)
+    if grid._anchor and grid._anchor.frame and not acquisition.earth:
+        raise InputError(
+            "The grid is placed on the Earth, but this recording is not. Give its [track] an origin and a heading_deg, "
+            "or give the grid by its axes."
+        )
     if grid.terrain is None:
         grid = replace(grid, terrain=acquisition.track.terrain_height_m)
     if isinstance(grid, PolarGrid) and grid.centre_m is None:
@@ -20,16 +30,82 @@ def anchored(grid: Grid, acquisition: Acquisition) -> Grid:
     return grid
 
 
+def pinned(grid: Grid, acquisition: Acquisition) -> Grid:
+    """The grid, tied to the points at which this acquisition puts it."""
+    if grid._anchor is not None:
+        return grid
+    line = acquisition.line if isinstance(grid, RadarGrid) else None
+    return replace(grid, _anchor=Anchor(frame=acquisition.earth, line=line))
+
+
+def frame_of(grid: Grid, acquisition: Acquisition) -> EarthFrame | None:
+    """The frame to which the grid's coordinates refer, if it is on the Earth."""
+    return (grid._anchor and grid._anchor.frame) or acquisition.earth
+
+
+def line_of(grid: Grid, acquisition: Acquisition) -> ReferenceLine:
+    """The line to which a radar grid refers, in `frame_of`."""
+    return (grid._anchor and grid._anchor.line) or acquisition.line
+
+
+def is_own(grid: Grid, acquisition: Acquisition) -> bool:
+    """Whether the grid's coordinates are this acquisition's, and not another pass's."""
+    if isinstance(grid, RadarGrid) and not line_of(grid, acquisition).places_like(acquisition.line):
+        return False
+    return frame_of(grid, acquisition) == acquisition.earth or (
+        isinstance(grid, RadarGrid) and bool(acquisition.passing)
+    )
+
+
 def points_m(
     grid: Grid, acquisition: Acquisition, first: float | Floats, second: float | Floats, height_m: float | Floats
 ) -> Floats:
-    """[..., 3]: x, y, z at these coordinates along an anchored grid's first and second axes, broadcast together."""
+    """[..., 3]: x, y, z at these coordinates along an anchored grid's first and second axes, broadcast together.
+
+    They are in the acquisition's frame, where its antennas see them. On a curved surface z is not the height.
+    """
+    points, frame = grid_points_m(grid, acquisition, first, second, height_m), frame_of(grid, acquisition)
+    if frame and acquisition.earth and frame != acquisition.earth:
+        points = acquisition.earth.from_earth_m(frame.to_earth_m(points))
+    return acquisition.passing.apparent_m(points) if acquisition.passing else points
+
+
+def target_m(acquisition: Acquisition, coordinates_m: Floats) -> Floats:
+    """[..., 3]: as `points_m`, for x, y and height [..., 3] on the acquisition's own ground grid."""
+    points = acquisition.earth.off_surface_m(coordinates_m) if acquisition.earth else coordinates_m
+    return acquisition.passing.apparent_m(points) if acquisition.passing else points
+
+
+def grid_points_m(
+    grid: Grid, acquisition: Acquisition, first: float | Floats, second: float | Floats, height_m: float | Floats
+) -> Floats:
+    """[..., 3]: as `points_m`, but where the points truly are, in `frame_of`."""
     if isinstance(grid, RadarGrid):
-        return acquisition.line.points_m(first, second, height_m)
+        return line_of(grid, acquisition).points_m(first, second, height_m)
     if isinstance(grid, GroundGrid):
         x, y = second, first
     else:
         assert grid.centre_m is not None
         angle = np.radians(first)
         x, y = grid.centre_m[0] + second * np.sin(angle), grid.centre_m[1] + second * np.cos(angle)
-    return np.stack(np.broadcast_arrays(x, y, height_m), axis=-1).astype(np.float64)
+    coordinates_m = np.stack(np.broadcast_arrays(x, y, height_m), axis=-1).astype(np.float64)
+    frame = frame_of(grid, acquisition)
+    return frame.off_surface_m(coordinates_m) if frame else coordinates_m
+
+
+def grid_coordinates(grid: Grid, acquisition: Acquisition, points: Floats) -> Floats:
+    """[..., 3]: the first and second coordinate and the height of points [..., 3]. The inverse of `grid_points_m`.
+
+    Points on the side that a radar grid does not look at have a negative range.
+    """
+    if isinstance(grid, RadarGrid):
+        line = line_of(grid, acquisition)
+        azimuth_m, side_m, up_m = np.moveaxis(line.coordinates_m(points), -1, 0)
+        return np.stack([azimuth_m, np.copysign(np.hypot(side_m, up_m), side_m), line.heights_m(points)], axis=-1)
+    frame = frame_of(grid, acquisition)
+    x, y, height_m = np.moveaxis(frame.onto_surface_m(points) if frame else points, -1, 0)
+    if isinstance(grid, GroundGrid):
+        return np.stack([y, x, height_m], axis=-1)
+    assert grid.centre_m is not None
+    x, y, opposite = x - grid.centre_m[0], y - grid.centre_m[1], grid.angle[[0, -1]].mean() - 180
+    return np.stack([(np.degrees(np.arctan2(x, y)) - opposite) % 360 + opposite, np.hypot(x, y), height_m], axis=-1)

@@ -1,15 +1,16 @@
 """The straight, steady flight to which the radar grid and motion compensation refer."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from sarfocus._model.errors import InputError
-from sarfocus._model.values import Floats
+from sarfocus._model.values import Floats, Value
 
 
 @dataclass(frozen=True, eq=False)
-class ReferenceLine:
+class ReferenceLine(Value):
     """The least-squares constant-velocity line of a track.
 
     origin_m: [3], the place on the line where azimuth is zero.
@@ -18,6 +19,7 @@ class ReferenceLine:
     speed_m_per_s: None for a track without times.
     """
 
+    kind: ClassVar[str] = "straight"
     origin_m: Floats
     ahead: Floats
     side: Floats
@@ -41,6 +43,17 @@ class ReferenceLine:
     def coordinates_m(self, points_m: Floats) -> Floats:
         """[..., 3]: azimuth, and the offsets along `side` and `up`, of points [..., 3]."""
         return (points_m - self.origin_m) @ np.stack([self.ahead, self.side, self.up], axis=1)
+
+    def heights_m(self, points_m: Floats) -> Floats:
+        """[...]: the heights of points [..., 3], as `points_m` counts them."""
+        return points_m[..., 2]
+
+    def places_like(self, other: "ReferenceLine") -> bool:
+        """Whether both put every azimuth and range at the same point, to a micrometre in a kilometre."""
+        if type(other) is not ReferenceLine:
+            return False
+        turn = np.abs([self.ahead - other.ahead, self.side - other.side]).max()
+        return bool(turn < 1e-9 and np.abs(self.origin_m - other.origin_m).max() < 1e-6)
 
 
 def fit_line(positions_m: Floats, times_s: Floats | None, first_pulse: int, look: str) -> ReferenceLine:

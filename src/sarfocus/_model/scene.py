@@ -66,7 +66,7 @@ def pulses_in_beam(acquisition: Acquisition, point_m: Floats, *, one_prf: bool) 
         closest_m = np.hypot(*acquisition.line.coordinates_m(point_m)[1:])
     else:
         closest_m = np.sqrt(np.maximum(slant_m**2 - ahead_m**2, 0))
-    least, greatest = acquisition.beam_sines(closest_m)
+    least, greatest = acquisition.cone_sines(closest_m)
     inside = (least * slant_m <= ahead_m) & (ahead_m <= greatest * slant_m)
     if isinstance(acquisition.track, ArmTrack):
         inside &= np.sum(towards_m[:, :2] * acquisition.sender_m[:, :2], axis=1) > 0

@@ -2,12 +2,14 @@
 
 import numbers
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, Self, TypeAlias
 
 import numpy as np
 
+from sarfocus._model.earth import Collection, EarthFrame
 from sarfocus._model.errors import InputError
+from sarfocus._model.orbit import Orbit
 from sarfocus._model.values import Floats, Value, at_range
 
 
@@ -17,19 +19,44 @@ class _Track(Value, ABC):
 
     `first_pulse` counts the pulses left out before the first that was kept, so that a part of a recording keeps the
     coordinates of the whole.
+
+    `origin` puts the frame on the Earth: the latitude and longitude in degrees, and the height above the WGS-84
+    ellipsoid in metres, of the point (0, 0, 0). `heading_deg` is then the direction of +x, clockwise from north, so
+    that by default the frame is east, north, up.
     """
 
     kind: ClassVar[str]
     look: Literal["left", "right"] = "left"
     terrain_height_m: float = 0.0
     first_pulse: int = 0
+    origin: Floats | None = None
+    heading_deg: float = 90.0
+    _collection: Collection | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.look not in ("left", "right"):
             raise InputError(f'look must be "left" or "right", but it is {self.look!r}.')
         if not isinstance(self.first_pulse, numbers.Integral):
             raise InputError(f"first_pulse must be a whole number, but it is {self.first_pulse!r}.")
-        self._check_numbers("terrain_height_m")
+        self._check_numbers("terrain_height_m", "heading_deg")
+        if self.origin is None:
+            if self.heading_deg != 90:
+                raise InputError("heading_deg needs an origin: [latitude_deg, longitude_deg, height_m]. Add it.")
+            return
+        self._check_array("origin", 3)
+        if abs(self.origin[0]) > 90 or abs(self.origin[1]) > 360:
+            raise InputError(
+                f"origin is {self.origin.tolist()}, which is no place on Earth. Give the latitude and the longitude in "
+                "degrees, in that order, and the height in metres."
+            )
+
+    def _earth(self) -> EarthFrame | None:
+        """Where the frame lies, if that is known. An orbit's heights follow the ellipsoid."""
+        if self._collection is not None:
+            return self._collection.frame
+        if self.origin is None:
+            return None
+        return EarthFrame.level(self.origin, self.heading_deg, curved=isinstance(self, OrbitTrack))
 
     @abstractmethod
     def _positions_m(self, pulses: int) -> Floats:
@@ -136,8 +163,6 @@ class MeasuredTrack(_Track):
     receiver_positions_m: [pulse, 3].
     times_s: [pulse], rising. An FMCW radar whose track has times moves during its sweep.
     reference_range_m: [pulse], for stepped echoes.
-    origin: latitude and longitude in degrees and ellipsoidal height in metres of the point (0, 0, 0), when the frame
-        is east, north, up on WGS-84.
     """
 
     kind: ClassVar[str] = "measured"
@@ -145,19 +170,17 @@ class MeasuredTrack(_Track):
     receiver_positions_m: Floats | None = None
     times_s: Floats | None = None
     reference_range_m: Floats | None = None
-    origin: Floats | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_array("positions_m", None, 3)
         pulses = len(self.positions_m)
         shapes = {"receiver_positions_m": (pulses, 3), "times_s": (pulses,), "reference_range_m": (pulses,)}
-        for name, shape in (shapes | {"origin": (3,)}).items():
+        for name, shape in shapes.items():
             if getattr(self, name) is not None:
                 self._check_array(name, *shape)
-        if self.times_s is not None and np.any(np.diff(self.times_s) <= 0):
-            pulse = int(np.argmax(np.diff(self.times_s) <= 0)) + 1
-            raise InputError(f"times_s must rise, but pulse {pulse} is no later than the one before it.")
+        if self.times_s is not None:
+            _check_rising(self.times_s)
 
     def _positions_m(self, pulses: int) -> Floats:
         return self.positions_m
@@ -174,5 +197,43 @@ class MeasuredTrack(_Track):
         return replace(self, first_pulse=self.first_pulse + pulses.start, **by_pulse)
 
 
-Track: TypeAlias = StraightTrack | RailTrack | ArmTrack | MeasuredTrack
-TRACKS: dict[str, type[Track]] = {track.kind: track for track in (StraightTrack, RailTrack, ArmTrack, MeasuredTrack)}
+@dataclass(frozen=True, kw_only=True, eq=False)
+class OrbitTrack(_Track):
+    """A satellite that sends its pulses at `times_s` [pulse], on the orbit's clock. The frame is near the scene."""
+
+    kind: ClassVar[str] = "orbit"
+    orbit: Orbit
+    times_s: Floats
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check_array("times_s", None)
+        _check_rising(self.times_s)
+        if self._earth() is None:
+            raise InputError("An orbit needs an origin for its frame.")
+
+    def _earth_frame(self) -> EarthFrame:
+        frame = self._earth()
+        assert frame is not None
+        return frame
+
+    def _positions_m(self, pulses: int, later_s: float = 0.0) -> Floats:
+        return self._earth_frame().from_earth_m(self.orbit.at(self.times_s + later_s))
+
+    def _times_s(self, pulses: int) -> Floats:
+        return self.times_s
+
+    def _crop(self, pulses: range) -> Self:
+        times_s = self.times_s[pulses.start : pulses.stop]
+        return replace(self, first_pulse=self.first_pulse + pulses.start, times_s=times_s)
+
+
+def _check_rising(times_s: Floats) -> None:
+    if np.any(stalled := np.diff(times_s) <= 0):
+        raise InputError(f"times_s must rise, but pulse {stalled.argmax() + 1} is no later than the one before it.")
+
+
+Track: TypeAlias = StraightTrack | RailTrack | ArmTrack | MeasuredTrack | OrbitTrack
+TRACKS: dict[str, type[Track]] = {
+    track.kind: track for track in (StraightTrack, RailTrack, ArmTrack, MeasuredTrack, OrbitTrack)
+}

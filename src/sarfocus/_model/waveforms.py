@@ -144,7 +144,7 @@ class _Swept(_Waveform):
 
     @abstractmethod
     def _sweep_hz(self) -> tuple[float, float]:
-        """The frequency of the first sample, and the signed step from each sample to the next."""
+        """The frequency of the first sample, and the signed step to the next. Where they change, their means."""
 
     def _band_hz(self, per_pulse: int) -> tuple[float, float]:
         first_hz, step_hz = self._sweep_hz()
@@ -185,25 +185,40 @@ class Stepped(_Swept):
     """One frequency a sample, as from a network analyser, or phase history.
 
     a·exp(−j4πf(R − R_ref)/c), at f = start_hz + k·step_hz. A measured track may give R_ref for each pulse instead.
+    `start_hz` and `step_hz` are each one number, or one for each pulse.
     """
 
     kind: ClassVar[str] = "stepped"
-    start_hz: float
-    step_hz: float
+    start_hz: float | Floats
+    step_hz: float | Floats
     reference_range_m: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        # Network analysers start their sweeps as low as 9 kHz.
-        self._check_frequency("start_hz", longest_wavelength_m=5e4)
-        self._check_numbers("step_hz", nonzero=True)
+        if isinstance(self.start_hz, np.ndarray):
+            self._check_array("start_hz", None)
+            if self.start_hz.min() <= 0:
+                raise InputError(f"start_hz must be greater than zero, but it falls to {self.start_hz.min():g}.")
+        else:
+            # Network analysers start their sweeps as low as 9 kHz.
+            self._check_frequency("start_hz", longest_wavelength_m=5e4)
+        if isinstance(self.step_hz, np.ndarray):
+            self._check_array("step_hz", None)
+            if self.step_hz.min() <= 0 <= self.step_hz.max():
+                raise InputError("step_hz must have one sign in every pulse, and must not be zero.")
+        else:
+            self._check_numbers("step_hz", nonzero=True)
         self._check_numbers("reference_range_m")
 
     def _sweep_hz(self) -> tuple[float, float]:
-        return self.start_hz, self.step_hz
+        return float(np.mean(self.start_hz)), float(np.mean(self.step_hz))
 
     def _crop(self, pulses: range, first_sample: int) -> Self:
-        return replace(self, start_hz=self.start_hz + first_sample * self.step_hz)
+        start_hz, step_hz = (
+            each[pulses.start : pulses.stop] if isinstance(each, np.ndarray) else each
+            for each in (self.start_hz, self.step_hz)
+        )
+        return replace(self, start_hz=start_hz + first_sample * step_hz if first_sample else start_hz, step_hz=step_hz)
 
 
 Waveform: TypeAlias = Pulsed | Compressed | Fmcw | Stepped

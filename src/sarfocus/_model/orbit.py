@@ -1,0 +1,118 @@
+"""A satellite's path, and the zero-Doppler geometry that the radar grid has on it. All is Earth-fixed."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from sarfocus._model.earth import SEMI_MAJOR_AXIS_M, SEMI_MINOR_AXIS_M, EarthFrame, geodetic_of
+from sarfocus._model.reference_line import ReferenceLine
+from sarfocus._model.values import Floats, Value
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Orbit(Value):
+    """A Chebyshev series [term, 3] for the position over `span_s` [2], in seconds since the recording's first pulse.
+
+    `speed_m_per_s`, that of the middle pulse, turns zero-Doppler time into azimuth.
+    """
+
+    span_s: Floats
+    series_m: Floats = field(repr=False)
+    speed_m_per_s: float
+
+    def __post_init__(self) -> None:
+        self._check_array("span_s", 2)
+        self._check_array("series_m", None, 3)
+        self._check_numbers("speed_m_per_s", positive=True)
+
+    def at(self, times_s: float | Floats, derivative: int = 0) -> Floats:
+        """[..., 3]: the position, or its derivative of this order in time."""
+        half_s = np.ptp(self.span_s) / 2
+        series = chebyshev.chebder(self.series_m, derivative, scl=1 / half_s)
+        return np.moveaxis(chebyshev.chebval((times_s - self.span_s.mean()) / half_s, series), 0, -1)
+
+    def axes(self, times_s: float | Floats, look: str) -> tuple[Floats, Floats, Floats]:
+        """[..., 3] each: unit vectors along the velocity, towards the side looked at, and away from the Earth."""
+        ahead = _unit(self.at(times_s, 1))
+        left = _unit(np.cross(self.at(times_s), ahead))
+        return ahead, left if look == "left" else -left, np.cross(ahead, left)
+
+    def points_m(self, times_s: float | Floats, range_m: float | Floats, height_m: float | Floats, look: str) -> Floats:
+        """[..., 3]: the points passed at these times, at these ranges and heights above the ellipsoid, all broadcast.
+
+        A range too short to reach that height points straight down.
+        """
+        position_m, (_, side, up) = self.at(times_s), self.axes(times_s, look)
+        # An ellipsoid with both axes lengthened by the height is within 1.5 mm a kilometre of that height.
+        major = (SEMI_MAJOR_AXIS_M + height_m) ** 2
+        flatness = major / (SEMI_MINOR_AXIS_M + height_m) ** 2 - 1
+        squared, twice_up_m = np.vecdot(position_m, position_m), 2 * np.vecdot(position_m, up)
+        reach_m, z_m = np.abs(range_m), position_m[..., 2] * np.sqrt(major / squared)
+        for _ in range(5):
+            rise_m = np.clip((major - flatness * z_m**2 - squared - reach_m**2) / twice_up_m, -reach_m, reach_m)
+            across_m = np.sqrt(reach_m**2 - rise_m**2)
+            z_m = position_m[..., 2] + across_m * side[..., 2] + rise_m * up[..., 2]
+        return np.asarray(position_m + across_m[..., None] * side + rise_m[..., None] * up)
+
+    def passing_s(self, points_m: Floats) -> Floats:
+        """[...]: the zero-Doppler times of points [..., 3], by Newton's method."""
+        times_s: float | Floats = float(self.span_s.mean())
+        for _ in range(10):
+            step_s = np.vecdot(points_m - self.at(times_s), self.at(times_s, 1)) / self.speed_squared(times_s, points_m)
+            times_s = np.clip(times_s + step_s, self.span_s[0] - 600, self.span_s[1] + 600)
+            if np.abs(step_s).max() < 1e-4:
+                break
+        return np.asarray(times_s)
+
+    def speed_squared(self, times_s: float | Floats, points_m: Floats) -> Floats:
+        """[...]: V² = ½·d²R²/dt², the square of the effective speed with which points [..., 3] are seen."""
+        velocity = self.at(times_s, 1)
+        return np.asarray(np.vecdot(velocity, velocity) + np.vecdot(self.at(times_s, 2), self.at(times_s) - points_m))
+
+
+@dataclass(frozen=True, eq=False)
+class OrbitLine(ReferenceLine):
+    """An orbit as a reference line that bends: azimuth is zero-Doppler time times the orbit's speed.
+
+    Points are in `frame`, and heights are above the ellipsoid at the height of its origin. The fields of a straight
+    line are those of the tangent at the middle pulse.
+    """
+
+    kind: ClassVar[str] = "orbit"
+    orbit: Orbit
+    frame: EarthFrame
+    look: str
+
+    @classmethod
+    def through(cls, orbit: Orbit, frame: EarthFrame, look: str, times_s: Floats) -> Self:
+        """For pulses whose phase centres pass at `times_s`."""
+        speed, middle_s = orbit.speed_m_per_s, float(times_s[len(times_s) // 2])
+        ahead, side, up = (frame.axes @ axis for axis in orbit.axes(middle_s, look))
+        origin_m = frame.from_earth_m(orbit.at(middle_s)) - ahead * speed * middle_s
+        spacing_m = speed * float(times_s[-1] - times_s[0]) / (len(times_s) - 1)
+        return cls(origin_m, ahead, side, up, speed * float(times_s[0]), spacing_m, speed, orbit, frame, look)
+
+    def points_m(self, azimuth_m: float | Floats, range_m: float | Floats, height_m: float | Floats) -> Floats:
+        times_s = azimuth_m / self.orbit.speed_m_per_s
+        points_m = self.orbit.points_m(times_s, range_m, height_m + self.frame.origin[2], self.look)
+        return self.frame.from_earth_m(points_m)
+
+    def coordinates_m(self, points_m: Floats) -> Floats:
+        fixed_m = self.frame.to_earth_m(points_m)
+        times_s = self.orbit.passing_s(fixed_m)
+        sight_m, (_, side, up) = fixed_m - self.orbit.at(times_s), self.orbit.axes(times_s, self.look)
+        return np.stack([times_s * self.orbit.speed_m_per_s, np.vecdot(sight_m, side), np.vecdot(sight_m, up)], -1)
+
+    def heights_m(self, points_m: Floats) -> Floats:
+        return np.asarray(geodetic_of(self.frame.to_earth_m(points_m))[..., 2] - self.frame.origin[2])
+
+    def places_like(self, other: ReferenceLine) -> bool:
+        if not isinstance(other, OrbitLine):
+            return False
+        return (self.orbit, self.look, self.frame.origin[2]) == (other.orbit, other.look, other.frame.origin[2])
+
+
+def _unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
