@@ -10,7 +10,7 @@ import sarfocus
 
 @dataclass(frozen=True)
 class Rail:
-    """`kind` is real or complex FMCW, or stepped. A point is (x, y, amplitude). With no `prf` the radar stands still."""
+    """`kind` is real or complex FMCW, or stepped. A point is (x, y, amplitude). With no `prf` it stands still."""
 
     kind: str
     start: float

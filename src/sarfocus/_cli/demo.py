@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from sarfocus._model.errors import InputError
 
-# Each is a module with a function run(folder).
-_DEMOS = {"stripmap": "sarfocus._cli.demos.stripmap"}
+# Each is a module in demos/ with a function run(folder).
+_DEMOS = ("stripmap", "airborne", "rail")
 
 
 def demo(
@@ -21,4 +21,4 @@ def demo(
     """Simulate a scene, focus it, draw it and measure it."""
     if name not in _DEMOS:
         raise InputError(f"There is no demo {name!r}. Choose from {', '.join(_DEMOS)}.")
-    import_module(_DEMOS[name]).run(output)
+    import_module(f"sarfocus._cli.demos.{name}").run(output)

@@ -1,7 +1,7 @@
 """Pictures of an image and of the cuts through its points."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,6 +20,7 @@ _DOTS_PER_INCH = 150
 _MOST_CELLS = 1200
 _DEEPEST_DB = -70.0
 _LEAST_SPAN_DB = 30.0
+_COMPARED_SPAN_DB = 40.0
 
 
 def looks_for(grid: Grid) -> tuple[int, int]:
@@ -69,8 +70,28 @@ def image_figure(image: Image, title: str, progress: Callable[[float], None] | N
     axes.pcolormesh(x, y, decibels, cmap="gray", norm=scale, rasterized=True)
     axes.set(xlabel=labels[1], ylabel=labels[0], xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
     axes.ticklabel_format(style="plain", useOffset=False)
+    # Matplotlib leaves room for four digits a label, and a satellite's ranges have seven.
+    digits = max(4, len(f"{-np.abs(x).max():.0f}"))
+    axes.locator_params(axis="x", nbins=max(1, int(inches[0] / (0.11 * digits))))
     axes.set_title(f"{title}\n{looks[0]} × {looks[1]} looks ({' × '.join(grid.axis_names)})", parse_math=False)
     figure.colorbar(ScalarMappable(scale, "gray"), cax=bar, label="power relative to the brightest cell (dB)")
+    return figure
+
+
+def comparison_figure(images: Mapping[str, Image]) -> Figure:
+    """Images on one radar or ground grid, side by side under their titles, on one scale of decibels."""
+    grid = next(iter(images.values())).grid
+    powers = [multilooked(image, looks_for(grid)) for image in images.values()]
+    decibels, scale = _decibels(np.stack(powers))[0], Normalize(-_COMPARED_SPAN_DB, 0)
+    figure = Figure(figsize=(1 + 5 * len(images), 5.2), dpi=_DOTS_PER_INCH, layout="compressed")
+    panels = figure.subplots(1, len(images), sharey=True, squeeze=False)[0]
+    extent = (*grid.axes[1][[0, -1]], *grid.axes[0][[0, -1]])
+    for axes, title, cells in zip(panels, images, decibels, strict=True):
+        axes.imshow(cells, cmap="gray", norm=scale, origin="lower", extent=extent)
+        axes.set_title(title, parse_math=False)
+        axes.set_xlabel(f"{grid.axis_names[1]} (m)")
+    panels[0].set_ylabel(f"{grid.axis_names[0]} (m)")
+    figure.colorbar(ScalarMappable(scale, "gray"), ax=panels, label="power relative to the brightest cell (dB)")
     return figure
 
 

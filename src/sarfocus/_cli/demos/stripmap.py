@@ -1,18 +1,15 @@
 """A C-band satellite passes over nine points."""
 
-import shlex
 import time
-from importlib.resources import files
 from pathlib import Path
 
 from sarfocus._cli.demos.folder import claimed
+from sarfocus._cli.demos.steps import announce, point_at, simulate_copy
 from sarfocus._cli.measure import measure
 from sarfocus._cli.messages import progress
 from sarfocus._cli.results import pace, shown
 from sarfocus._cli.show import show
-from sarfocus._cli.simulate import simulate
 from sarfocus._formats.files import read_echoes, write
-from sarfocus._formats.output import replacing
 from sarfocus._running.planning import plan
 
 _FILES = ("stripmap.toml", "stripmap-echoes.h5", "stripmap-image.h5", "stripmap.png", "stripmap-cuts.png")
@@ -20,22 +17,15 @@ _FILES = ("stripmap.toml", "stripmap-echoes.h5", "stripmap-image.h5", "stripmap.
 
 def run(folder: Path) -> None:
     with claimed(folder, *_FILES) as (scene, echoes, image, picture, cuts):
-        with replacing(scene) as temporary:
-            temporary.write_bytes(files(__package__).joinpath("stripmap.toml").read_bytes())
-        _announce("simulate", scene, "-o", echoes)
-        simulate(scene, echoes)
-        _announce("focus", echoes, "-o", image)
+        simulate_copy(scene, echoes)
+        announce("focus", echoes, "-o", image)
         _focus_twice(echoes, image)
-        _announce("show", image, "-o", picture)
+        announce("show", image, "-o", picture)
         show(image, picture)
-        _announce("measure", image, "-o", cuts)
+        announce("measure", image, "-o", cuts)
         measure(image, cuts)
     print("In theory the broadening is 1.000, the PSLR -13.26 dB and the ISLR -10.16 dB.")
-    print(f"\nLook at {shown(picture)}. For a scene of your own, start from a copy of {shown(scene)}.")
-
-
-def _announce(*words: str | Path) -> None:
-    print(f"\n$ sarfocus {shlex.join(map(shown, words))}", flush=True)
+    point_at(picture, scene)
 
 
 def _focus_twice(source: Path, output: Path) -> None:
