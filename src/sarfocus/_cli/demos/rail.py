@@ -9,7 +9,7 @@ from sarfocus._cli.measure import measure
 from sarfocus._cli.show import show
 
 _FILES = ("rail.toml", "rail-echoes.h5", "rail-image.h5", "rail.png")
-_AZIMUTH, _RANGE = "0.5:1.5:0.001", "1.4:2.6:0.004"
+_AZIMUTH, _RANGE = "0.5:1.5:0.001", "1.3:2.8:0.004"
 
 
 def run(folder: Path) -> None:
