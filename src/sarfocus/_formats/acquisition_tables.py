@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sarfocus._formats.contents import Stated
+from sarfocus._formats.file_lists import named_files
 from sarfocus._formats.keys import Section, build, check_names, field_names, section, validate
 from sarfocus._formats.navigation import NavigationKeys, read_navigation
 from sarfocus._formats.pulse_times import pulse_times
@@ -11,6 +13,7 @@ from sarfocus._formats.tables import read_column
 from sarfocus._model.beam import Beam
 from sarfocus._model.errors import InputError
 from sarfocus._model.tracks import ArmTrack, MeasuredTrack, RailTrack, StraightTrack, Track
+from sarfocus._model.values import checked_number
 from sarfocus._model.waveforms import WAVEFORMS, Stepped, Waveform
 
 ACQUISITION_TABLES = ("waveform", "track", "beam")
@@ -34,9 +37,19 @@ class Folder:
         self.files.append((self.path / name).absolute())
         return self.path / name
 
+    def all_files(self, names: list[str]) -> list[Path]:
+        """Each name is a file, a folder or a pattern."""
+        paths = [path for name in names for path in named_files(self.path, name)]
+        self.files += [path.absolute() for path in paths]
+        return paths
 
-def read_waveform(document: Section, folder: Folder, pulses: int) -> Waveform:
-    table = section(document, "waveform")
+
+def read_waveform(document: Section, folder: Folder, pulses: int, stated: Stated | None = None) -> Waveform:
+    """What the files of samples have `stated` fills in the table, and must agree with it."""
+    stated = stated or Stated()
+    table = section(document, "waveform", required=stated.kind is None)
+    if stated.kind and str(table.setdefault("kind", stated.kind)).lower() != stated.kind:
+        raise InputError(f"The files hold {stated.kind} echoes, so [waveform] cannot have another kind. Remove it.")
     if "kind" not in table:
         check_names(table, "[waveform]", {"kind", *(name for cls in WAVEFORMS.values() for name in field_names(cls))})
         raise InputError(f"[waveform] lacks kind. {suggestion('', WAVEFORMS)}")
@@ -45,6 +58,9 @@ def read_waveform(document: Section, folder: Folder, pulses: int) -> Waveform:
         raise InputError(f"[waveform] cannot have kind = {kind!r}. {suggestion(kind, WAVEFORMS)}")
     heading = f"[waveform] of kind {cls.kind}"
     check_names(table, heading, field_names(cls))
+    for name in stated.numbers.keys() & field_names(cls):
+        value = table.setdefault(name, stated.numbers[name][0])
+        stated.check(name, checked_number(name, value), "the files of samples")
     if isinstance(delays := table.get("first_sample_delay_s"), str) and delays.isprintable():
         table["first_sample_delay_s"] = read_column(folder.file(delays), pulses, "first_sample_delay_s").values
     return build(cls, table, heading)

@@ -1,14 +1,15 @@
 """The files that hold a described recording's samples, each opened as stored numbers [pulse, sample, component]."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from sarfocus._formats.binary import channel_of_record, check_binary_keys, open_binary
+from sarfocus._formats.contents import Contents
+from sarfocus._formats.file_lists import is_touchstone
 from sarfocus._formats.hdf5 import open_hdf5
-from sarfocus._formats.reading import chosen_variable, parsing, reading
+from sarfocus._formats.reading import check_room, chosen_variable, parsing, reading
 from sarfocus._formats.sample_keys import BinaryKeys, SampleKeys
 from sarfocus._formats.stacking import check_alike
 from sarfocus._formats.stored import components, picked, transposed
@@ -26,7 +27,9 @@ def _open_npy(path: Path, keys: SampleKeys) -> Stored:
 def _open_npz(path: Path, keys: SampleKeys) -> Stored:
     with parsing("a NumPy archive of numbers"), path.open("rb") as file:
         archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
-        stored: Stored = components(archive[chosen_variable(keys.variable, archive.files)])
+        name = chosen_variable(keys.variable, archive.files)
+        check_room(archive.zip.getinfo(f"{name}.npy").file_size)
+        stored: Stored = components(archive[name])
     return stored
 
 
@@ -47,34 +50,66 @@ def _open_text(path: Path, keys: SampleKeys) -> Stored:
 
 _WITH_VARIABLES = {".npz": _open_npz, ".mat": _open_matlab, ".h5": _open_hdf5, ".hdf5": _open_hdf5}
 _CONTAINERS = _WITH_VARIABLES | {".npy": _open_npy, ".txt": _open_text, ".csv": _open_text, ".tsv": _open_text}
+_MOST_ALONG_AN_AXIS = 1 << 27
+
+_ARRAY_KEYS = ("transpose", "channels", "channel", "channel_layout")
+_SOUND_KEYS = ("sync_channel", "sync_edge", "channels", "channel", "per_pulse", "iq_order")
+# The keys that only some containers have a use for, and what those are.
+_MEANT_FOR = (
+    dict.fromkeys(_ARRAY_KEYS, "arrays and plain binary")
+    | dict.fromkeys(BinaryKeys.model_fields, "plain binary")
+    | dict.fromkeys(("sync_channel", "sync_edge"), "WAV files")
+    | {"variable": ".mat, .npz, .h5 and Touchstone files"}
+)
 
 
-def open_files(paths: Sequence[Path], keys: SampleKeys) -> list[Stored]:
+def open_files(paths: Sequence[Path], keys: SampleKeys) -> Contents:
     """The chosen channel of each file. Their pulses are alike."""
+    for path in paths:
+        _check_keys(path, keys)
+    if len(families := {_family(path): path.name for path in paths}) > 1:
+        raise InputError(f"{' and '.join(families.values())} cannot be stacked. Name files of one kind.")
+    if "Touchstone" in families:
+        from sarfocus._formats.touchstone import open_touchstone
+
+        return open_touchstone(paths, keys.variable)
+    if "WAV" in families:
+        from sarfocus._formats.sound import open_sound
+
+        return open_sound(paths, keys)
     if keys.channel >= keys.channels:
         raise InputError(f"There is no channel = {keys.channel} among channels = {keys.channels}. The first is 0.")
     parts: list[Stored] = []
     for path in paths:
-        _check_keys(path, keys)
         with reading(path):
             parts.append(_open_file(path, keys))
             check_alike(parts[-1], parts[0], paths[0])
-    return parts
+    if max(shape := (sum(part.shape[0] for part in parts), parts[0].shape[1])) > _MOST_ALONG_AN_AXIS:
+        raise InputError(
+            f"The samples are {shape[0]} pulses of {shape[1]}, and neither may pass {_MOST_ALONG_AN_AXIS}. Check "
+            "per_pulse, and that an array is [pulse, sample]."
+        )
+    return Contents(parts)
+
+
+def _family(path: Path) -> str:
+    return "Touchstone" if is_touchstone(path) else "WAV" if path.suffix.lower() == ".wav" else "array"
 
 
 def _check_keys(path: Path, keys: SampleKeys) -> None:
     """A key that a container would pass over is refused."""
-    suffix = path.suffix.lower()
-    if form := "WAV" if suffix == ".wav" else "Touchstone" if re.fullmatch(r"\.s\d+p|\.ts", suffix) else None:
-        raise InputError(f"{path.name} is a {form} file, which is not supported. Save its samples as .npy or text.")
-    if keys.variable is not None and suffix not in _WITH_VARIABLES:
-        raise InputError(f"variable names an array in a .mat, .npz or .h5 file, which {path.name} is not. Remove it.")
-    if suffix not in _CONTAINERS:
+    suffix, family = path.suffix.lower(), _family(path)
+    if family != "array":
+        form, useful = f"a {family} file", [*_SOUND_KEYS] if family == "WAV" else ["variable"]
+    elif suffix in _CONTAINERS:
+        form, useful = f"a {suffix} file", [*_ARRAY_KEYS, *["variable"] * (suffix in _WITH_VARIABLES)]
+    else:
+        form, useful = "plain binary", [*_ARRAY_KEYS, *BinaryKeys.model_fields]
+    for name, meant_for in _MEANT_FOR.items():
+        if name in keys.model_fields_set and name not in useful:
+            raise InputError(f"{name} is for {meant_for}, but {path.name} is read as {form}. Remove the key.")
+    if form == "plain binary":
         check_binary_keys(keys)
-    elif binary := [name for name in BinaryKeys.model_fields if name in keys.model_fields_set]:
-        raise InputError(
-            f"{binary[0]} is for plain binary, but {path.name} is read as a {suffix} file. Remove the key."
-        )
 
 
 def _open_file(path: Path, keys: SampleKeys) -> Stored:

@@ -8,6 +8,7 @@ import numpy as np
 from sarfocus._formats.acquisition_tables import ACQUISITION_TABLES, Folder, read_beam, read_track, read_waveform
 from sarfocus._formats.background import warn_of_mean, without_empty_scene, without_mean
 from sarfocus._formats.containers import open_files
+from sarfocus._formats.contents import Stated
 from sarfocus._formats.keys import Section, read_toml, section, validate
 from sarfocus._formats.reading import naming, reading
 from sarfocus._formats.sample_keys import SampleKeys
@@ -32,15 +33,12 @@ def read_description(path: Path) -> Echoes:
 
 def described_echoes(document: Section, path: Path, text: str) -> Echoes:
     """The echoes of the tables [samples], [waveform], [track] and [beam], which the file `path` holds as `text`."""
-    table = section(document, "samples")
-    if "sync_channel" in table:
-        raise InputError("[samples] sync_channel is not supported. Cut the sweeps first, and save one a row.")
-    keys = validate(SampleKeys, table, "[samples]")
+    keys = validate(SampleKeys, section(document, "samples"), "[samples]")
     folder, beam = Folder(path.parent, [path.absolute()]), read_beam(document)
-    samples = _open_samples(keys, folder)
+    samples, stated = _open_samples(keys, folder)
     pulses, per_pulse = samples.shape
     kept_pulses, kept_samples = range(*keys.keep_pulses or [pulses]), range(*keys.keep_samples or [per_pulse])
-    waveform = read_waveform(document, folder, pulses)
+    waveform = read_waveform(document, folder, pulses, stated)
     track = read_track(document, folder, waveform, samples.shape, slice(kept_pulses.start, kept_pulses.stop))
     # The beam comes after the crop: it is checked against the track, which is only known where pulses are kept.
     echoes = Echoes(samples, waveform, track)._crop(kept_pulses, kept_samples)
@@ -54,25 +52,31 @@ def described_echoes(document: Section, path: Path, text: str) -> Echoes:
     return echoes
 
 
-def _open_samples(keys: SampleKeys, folder: Folder) -> Samples:
+def _open_samples(keys: SampleKeys, folder: Folder) -> tuple[Samples, Stated]:
     """Every pulse of the files, less any empty scene, and then with its gain."""
     encoding = Encoding(offset=keys.offset, conjugate=keys.conjugate)
-    paths = [folder.file(name) for name in keys.file]
-    samples = Samples(open_files(paths, keys), encoding)
+    paths = folder.all_files(keys.file)
+    contents = open_files(paths, keys)
+    samples = Samples(contents.parts, encoding)
     if keys.conjugate and samples.is_real:
         raise InputError(
             "The samples are real, so conjugate has no effect. For a falling sweep, make the rate negative."
         )
     if keys.background and not keys.removes_mean:
-        empty_paths = [folder.file(name) for name in keys.background]
-        empty = Samples(open_files(empty_paths, keys), encoding)
+        empty_paths = folder.all_files(keys.background)
+        if keys.sync_channel is not None:
+            # Sweeps that are cut by their edges may differ by a sample from one recording to the next.
+            keys = keys.model_copy(update={"per_pulse": samples.shape[1]})
+        empty_contents = open_files(empty_paths, keys)
+        empty = Samples(empty_contents.parts, encoding)
         with naming(empty_paths[0]):
+            contents.stated.check_same(empty_contents.stated, paths[0])
             check_alike(empty.parts[0], samples.parts[0], paths[0])
             samples = without_empty_scene(samples, empty)
     if keys.gain_db is None:
-        return samples
+        return samples, contents.stated
     gains = read_column(folder.file(keys.gain_db), len(samples), "gain_db")
     if (worst := np.abs(gains.values).max()) > _MOST_GAIN_DB:
         with naming(gains.path):
             raise InputError(f"The gains reach {worst:g} dB, which no receiver has. Give decibels, not factors.")
-    return Samples(samples.parts, replace(samples.encoding, gain=10 ** (gains.values / 20)))
+    return Samples(samples.parts, replace(samples.encoding, gain=10 ** (gains.values / 20))), contents.stated

@@ -1,5 +1,6 @@
 """Arrays in MATLAB files: version 7.3 is HDF5 with its axes reversed, and SciPy reads the older ones."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import scipy.io
 from numpy.typing import NDArray
 
 from sarfocus._formats.hdf5 import open_hdf5, opened
-from sarfocus._formats.reading import chosen_variable, parsing
+from sarfocus._formats.reading import check_room, chosen_variable, parsing
 from sarfocus._formats.stored import components
 from sarfocus._model.samples import Stored
 
@@ -22,12 +23,14 @@ def open_matlab(path: Path, variable: str | None) -> Stored:
     if h5py.is_hdf5(path):
         return open_hdf5(path, variable and variable.replace(".", "/"), reversed_axes=True)
     with parsing(_FORM):
-        classes = {name: matlab_class for name, _, matlab_class in scipy.io.whosmat(path)}
-    name = chosen_variable(variable and variable.split(".")[0], list(classes))
+        listed = {name: (shape, matlab_class) for name, shape, matlab_class in scipy.io.whosmat(path)}
+    name = chosen_variable(variable and variable.split(".")[0], list(listed))
+    shape, matlab_class = listed[name]
+    check_room(16 * math.prod(shape))
     arrays = _load(path, name)
     stored: NDArray[Any] = components(arrays[chosen_variable(variable, list(arrays))])
     # SciPy widens complex integers to complex128, eight times the size of a pair of bytes.
-    return stored.astype(classes[name], order="C") if classes[name] in _SHORT_INTEGERS else stored
+    return stored.astype(matlab_class, order="C") if matlab_class in _SHORT_INTEGERS else stored
 
 
 def read_fields(path: Path, struct: str, fields: tuple[str, ...]) -> list[NDArray[Any]] | None:

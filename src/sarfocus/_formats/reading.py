@@ -8,6 +8,8 @@ from pathlib import Path
 
 from sarfocus._model.errors import InputError
 
+_TOO_LARGE = "Its contents do not fit in memory. Save them as .npy, HDF5 or plain binary, which are read in blocks."
+
 
 class FileError(InputError):
     """An `InputError` whose message already starts with its file."""
@@ -52,18 +54,28 @@ def parsing(form: str) -> Iterator[None]:
     except InputError:
         raise
     except MemoryError as error:
-        raise InputError(
-            "Its contents do not fit in memory. Save them as .npy, HDF5 or plain binary, which are read in blocks."
-        ) from error
+        raise InputError(_TOO_LARGE) from error
     except Exception as error:
         detail = " ".join(str(error).split())[:200]
         raise InputError(f"The file is cut short, damaged or not {form} ({detail}). Copy or save it again.") from error
 
 
+def check_size(path: Path, most_megabytes: int, remedy: str) -> None:
+    if path.stat().st_size > most_megabytes * 1e6:
+        raise InputError(f"The file is over {most_megabytes} MB, the most that is read of its kind. {remedy}")
+
+
+def check_room(size_bytes: int) -> None:
+    """Refuse an array that must be unpacked whole and cannot be, before the system starts to swap."""
+    from sarfocus._devices.host_memory import free_host_bytes
+
+    if size_bytes > free_host_bytes():
+        raise InputError(_TOO_LARGE)
+
+
 def read_text(path: Path, most_megabytes: int, remedy: str) -> str:
     """The file as UTF-8. Other bytes can only matter in titles and comments, so they become replacement marks."""
-    if path.stat().st_size > most_megabytes * 1e6:
-        raise InputError(f"The file is over {most_megabytes} MB, the most that is read as text. {remedy}")
+    check_size(path, most_megabytes, remedy)
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise InputError("The file is binary or UTF-16, where plain text is needed. Save it as UTF-8 text.")

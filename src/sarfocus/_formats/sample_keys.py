@@ -32,6 +32,8 @@ class SampleKeys(BinaryKeys):
     channels: PositiveInt = 1
     channel: NonNegativeInt = 0
     channel_layout: Annotated[Literal["pulse", "sample"], AnyCase] = "pulse"
+    sync_channel: NonNegativeInt | None = None
+    sync_edge: Annotated[Literal["rising", "falling"], AnyCase] = "rising"
     keep_pulses: _Span | None = None
     keep_samples: _Span | None = None
     gain_db: FileName | None = None

@@ -7,9 +7,9 @@ been reduced to a fraction of a turn.
 from collections.abc import Callable
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
+from sarfocus._devices.host_memory import free_host_bytes
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError, warn
@@ -45,7 +45,7 @@ def simulate_points(scene: Scene, progress: Callable[[float], None] | None = Non
 
 def _silence(acquisition: Acquisition) -> NDArray[np.complex64]:
     # The track and a target's geometry take some 250 bytes a pulse beside the samples.
-    needed, free = acquisition.pulses * (8 * acquisition.per_pulse + 250), psutil.virtual_memory().available
+    needed, free = acquisition.pulses * (8 * acquisition.per_pulse + 250), free_host_bytes()
     if needed > free:
         raise InputError(
             f"Simulating {acquisition.pulses} pulses of {acquisition.per_pulse} samples needs {needed / 1e9:.3g} GB of "

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from descriptions import ECHO, describe, refusal
+from numpy.testing import assert_array_equal
+
+import sarfocus
+from sarfocus._formats import file_lists
+
+
+def save(folder, names):
+    for name, pulse in zip(names, ECHO, strict=False):
+        (folder / name).parent.mkdir(exist_ok=True, parents=True)
+        np.save(folder / f"{name}.npy", pulse)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["8", "9", "10", "11"],
+        ["pos-8", "Pos-9", "pos-10", "pos-11"],
+        ["x_-0.5", "x_-0.25", "x_0", "x_0.25"],
+        ["x-10mm", "x-5mm", "x0mm", "x+5mm"],
+        ["x_-12", "x_-11", "x_-10", "x_-9"],
+        ["2024-01-31_2359", "2024-02-01_0003", "2024-02-01_0010", "2024-02-02_0001"],
+        ["scan (9)", "scan (10)", "scan (11)", "scan (12)"],
+    ],
+)
+@pytest.mark.parametrize("file", ["scan[1]", "scan*/*.npy"])
+def test_files_are_ordered_by_their_numbers(tmp_path, names, file):
+    save(tmp_path / "scan[1]", [*names, "._hidden"])
+    assert_array_equal(sarfocus.read(describe(tmp_path, {"file": file})).samples, ECHO[:4])
+
+
+def test_a_list_keeps_its_order_and_every_match_is_an_input(tmp_path):
+    save(tmp_path, ["start", "9/echo", "10/echo", "end"])
+    echoes = sarfocus.read(describe(tmp_path, {"file": ["start.npy", "*/echo.npy", "end.npy"]}))
+    assert_array_equal(echoes.samples, ECHO[:4])
+    with pytest.raises(sarfocus.InputError, match="one of the inputs"):
+        sarfocus.write(echoes, tmp_path / "10" / "echo.npy")
+
+
+def test_a_missing_file_gives_a_warning(tmp_path):
+    save(tmp_path, ["p1", "p2", "p4", "p5"])
+    with pytest.warns(sarfocus.AccuracyWarning, match=r"p2\.npy and p4\.npy"):
+        sarfocus.read(describe(tmp_path, {"file": "*.npy"}))
+
+
+@pytest.mark.parametrize(
+    ("names", "words"),
+    [
+        (["p1", "p2", "calibration"], "calibration.npy and p1.npy differ in more than their numbers"),
+        (["p1", "p01"], "the same number"),
+        ([], "No file matches"),
+        ("12345", "over 4 files"),
+    ],
+)
+def test_files_without_an_order_are_refused(tmp_path, monkeypatch, names, words):
+    monkeypatch.setattr(file_lists, "_MOST_FILES", 4)
+    save(tmp_path, names)
+    assert words in refusal(describe(tmp_path, {"file": "*.npy"}), tmp_path / "*.npy")
