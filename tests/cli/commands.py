@@ -25,14 +25,14 @@ first_sample_delay_s = 32.6e-6
 
 [track]
 speed_m_per_s = 100
-prf_hz = 200
+prf_hz = 400
 
 [beam]
-width_deg = 1.2
+width_deg = 3.0
 """
-AZIMUTH_M, RANGE_M, WAVELENGTH_M = 80.2, 4990.3, C / 9.6e9
-AHEAD_M = AZIMUTH_M - 0.5 * np.arange(320)
-LIT = np.abs(AHEAD_M) <= RANGE_M * np.tan(np.radians(0.6))
+AZIMUTH_M, RANGE_M, WAVELENGTH_M = 160.2, 4990.3, C / 9.6e9
+AHEAD_M = AZIMUTH_M - 0.25 * np.arange(1280)
+LIT = np.abs(AHEAD_M) <= RANGE_M * np.tan(np.radians(1.5))
 ECHO = pulsed_echoes(
     np.where(LIT, np.hypot(AHEAD_M, RANGE_M), np.nan),
     2j,

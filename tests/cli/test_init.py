@@ -24,7 +24,7 @@ def make_files(kind):
         for name in ("empty", *(f"scan/{position}" for position in range(PULSES))):
             Path(f"{name}.s2p").write_text(f"# GHz S RI R 50\n{rows}")
     elif kind == "wav":
-        sync = np.tile(np.repeat([0, 1, -1, 1, -1, 0, 0, 0, 0], 882), PULSES)
+        sync = np.tile(np.repeat([0, 1, -1, 1, -1, 0, 0, 0, 0, 0, 0], 882), PULSES)
         wavfile.write("scan.wav", 44100, (9000 * np.stack([sync, np.ones_like(sync)], axis=1)).astype(np.int16))
     else:
         np.save("echoes.npy", np.ones((PULSES, 512), np.complex64))
@@ -55,10 +55,13 @@ def test_the_scene_focuses_where_it_says(swaying):
     if swaying:
         text = Path("mine.toml").read_text(encoding="utf-8")
         Path("mine.toml").write_text(re.sub(r"# (?=\[motion|sway)", "", text), encoding="utf-8")
-    assert "1024 pulses × 512 samples of 2 targets" in output_of("simulate", "mine.toml", "-o", "echoes.h5")
+    assert "2048 pulses × 512 samples of 2 targets" in output_of("simulate", "mine.toml", "-o", "echoes.h5")
     output_of("focus", "echoes.h5", "-o", "image.h5")
     first, second = json.loads(output_of("measure", "image.h5", "--json"))["points"]
-    assert (first["azimuth"]["place"], first["range"]["place"]) == pytest.approx((180, 5000), abs=0.1)
+    # Azimuth runs along the line that fits the track best, and the sway turns that a little.
+    x_m = 0.25 * np.arange(2048)
+    turn = np.polyfit(x_m, swaying * 0.1 * np.sin(2 * np.pi * x_m / 300), 1)[0]
+    assert (first["azimuth"]["place"], first["range"]["place"]) == pytest.approx((180 + 4000 * turn, 5000), abs=0.03)
     assert second["peak"] / first["peak"] == pytest.approx(0.5, rel=0.04)
 
 

@@ -128,4 +128,4 @@ def test_clipping_and_a_slip_of_the_switch_give_warnings(tmp_path):
             described(tmp_path, np.clip(recording() * [3e4, 1e5], -32768, 32767).astype("i2"), sync_channel=0)
         )
     with pytest.warns(sarfocus.AccuracyWarning, match="has 1 sweeps, where most have 8"):
-        sarfocus.read(described(tmp_path, np.vstack([recording(), recording(sweeps=1)]), sync_channel=0))
+        sarfocus.read(described(tmp_path, np.vstack([recording(), recording(sweeps=1)[:1400]]), sync_channel=0))

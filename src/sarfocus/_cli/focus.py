@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from sarfocus._cli.messages import progress
-from sarfocus._cli.results import pace, shown
+from sarfocus._cli.results import check_native, pace, shown
 
 if TYPE_CHECKING:
     from sarfocus._model.values import Floats
@@ -33,13 +33,12 @@ def focus(
 ) -> None:
     """Focus a recording into a complex image."""
     from sarfocus._formats.files import read_echoes, read_image, write
-    from sarfocus._formats.output import check_output
     from sarfocus._formats.reading import naming
     from sarfocus._running.planning import plan
 
     echoes = read_echoes(inputs)
     heights, terrain_file = _terrain(terrain)
-    check_output(output, [*inputs, *echoes._origin.files, *filter(None, (like, terrain_file))])
+    check_native(output, [*inputs, *echoes._origin.files, *filter(None, (like, terrain_file))])
     grid = read_image(like).grid if like else None
     started = time.perf_counter()
     with naming(inputs[0]), progress("Focusing") as report:

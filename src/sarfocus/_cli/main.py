@@ -1,5 +1,6 @@
 """The entry point. Each command imports what it needs when it runs, so that --help answers at once."""
 
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -34,6 +35,9 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: with 0, with 2 for bad input, or with 128 plus the signal that stopped it."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows has no λ, and a result must not be lost for that.
+        sys.stdout.reconfigure(errors="replace")
     # Left to itself, SIGTERM would end the process before a half-written output could be removed.
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

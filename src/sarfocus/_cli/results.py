@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
+_OTHER_SUFFIXES = (*_PICTURE_SUFFIXES, ".toml", ".npy", ".npz", ".mat", ".csv", ".txt", ".tif", ".tiff", ".sicd")
 
 
 def print_json(facts: Mapping[str, object]) -> None:
@@ -29,6 +30,16 @@ def pace(seconds: float, recording_s: float | None) -> str:
     if recording_s is None:
         return f"{seconds:.3g} s"
     return f"{seconds:.3g} s, {recording_s / seconds:.3g} times the radar's own pace (it took {recording_s:.3g} s)"
+
+
+def check_native(path: Path, inputs: Iterable[Path]) -> None:
+    """Refuse an output that cannot be written, or whose name promises another format than HDF5."""
+    from sarfocus._formats.output import check_output
+
+    check_output(path, inputs)
+    if path.suffix.lower() in _OTHER_SUFFIXES:
+        hint = " sarfocus show then draws a picture." if path.suffix.lower() in _PICTURE_SUFFIXES else ""
+        raise InputError(f"{path}: The output is HDF5, not {path.suffix}. Choose a name that ends in .h5.{hint}")
 
 
 def check_picture(path: Path, inputs: Iterable[Path]) -> None:

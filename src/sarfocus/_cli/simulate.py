@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from sarfocus._cli.messages import progress
-from sarfocus._cli.results import shown
+from sarfocus._cli.results import check_native, shown
 
 
 def simulate(
@@ -15,13 +15,12 @@ def simulate(
 ) -> None:
     """Simulate the echoes of point targets."""
     from sarfocus._formats.files import write
-    from sarfocus._formats.output import check_output
     from sarfocus._formats.reading import naming
     from sarfocus._formats.scene import read_scene
     from sarfocus._simulation.points import simulate_points
 
     scene = read_scene(path)
-    check_output(output, [path, *scene.origin.files])
+    check_native(output, [path, *scene.origin.files])
     with naming(path), progress("Simulating") as report:
         echoes = simulate_points(scene, report)
     with progress("Writing"):

@@ -96,6 +96,6 @@ def _read_one(path: Path) -> Echoes | Image:
             if (echoes := read_gotcha(path)) is not None:
                 return echoes
         raise InputError(
-            "The file does not say how it was recorded. Describe it in a TOML file with [samples], [waveform] and "
-            "[track], whose name ends in .toml, and give that instead."
+            "The file does not say how it was recorded. Describe it in a TOML file, whose name ends in .toml, and "
+            "give that instead. sarfocus init writes one to fill in."
         )

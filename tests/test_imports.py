@@ -1,0 +1,80 @@
+"""Imports point one way, and the start of the program loads nothing heavy."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import sarfocus
+
+PACKAGE = Path(sarfocus.__file__).parent
+# A part may import itself and the parts of earlier rows. Algorithms and devices meet only in the model.
+LAYERS = [
+    {"_version"},
+    {"_model"},
+    {"_algorithms", "_devices"},
+    {"_running"},
+    {"_formats", "_quality", "_simulation"},
+    {"_monitoring"},
+    {"_cli"},
+    {"__init__", "__main__"},
+]
+LEVELS = {part: level for level, parts in enumerate(LAYERS) for part in parts}
+HEAVY = {"cupy", "dask", "h5py", "matplotlib", "numba", "numpy", "rasterio", "sarkit", "scipy", "skrf"}
+
+
+def imported_parts(source):
+    """The parts of sarfocus that the source imports, at its top or inside a function."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.ImportFrom):
+            assert node.level == 0, "imports are absolute"
+            modules = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        for top, part, *_ in (f"{module}.".split(".") for module in modules):
+            if top == "sarfocus":
+                yield part if part in LEVELS else "__init__"
+
+
+def test_every_form_of_import_is_seen():
+    source = (
+        "import sarfocus._cli.main, os\ndef f():\n from sarfocus import _running, read\nfrom sarfocus._model import x"
+    )
+    assert set(imported_parts(source)) == {"_cli", "_running", "__init__", "_model"}
+
+
+def test_imports_point_one_way():
+    wrong = []
+    for path in PACKAGE.rglob("*.py"):
+        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        parts = set(imported_parts(path.read_text(encoding="utf-8"))) - {own}
+        wrong += [f"{path.relative_to(PACKAGE)} imports {part}" for part in parts if LEVELS[part] >= LEVELS[own]]
+    assert not wrong
+
+
+def loaded_by(code):
+    """The heavy packages that a fresh interpreter has loaded by the end of this code."""
+    report = "import atexit, sys; atexit.register(lambda: print('\\n', *sys.modules))\n"
+    done = subprocess.run([sys.executable, "-c", report + code], capture_output=True, text=True, check=True)
+    return HEAVY & set(done.stdout.splitlines()[-1].split())
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import sarfocus",
+        *(f"from sarfocus._cli.main import main; main({words})" for words in (["--help"], ["focus", "--help"])),
+    ],
+)
+def test_the_start_loads_nothing_heavy(code):
+    assert not loaded_by(code)
+
+
+def test_reading_loads_no_compiler_and_no_extra():
+    assert loaded_by("import sarfocus; sarfocus.read, sarfocus.Echoes") == {"h5py", "numpy"}
+
+
+def test_every_public_name_is_there():
+    assert all(getattr(sarfocus, name).__name__ == name for name in sarfocus.__all__)
