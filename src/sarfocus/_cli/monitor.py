@@ -1,0 +1,52 @@
+"""`sarfocus monitor`."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from sarfocus._cli.results import shown
+from sarfocus._model.errors import InputError
+
+if TYPE_CHECKING:
+    from sarfocus._monitoring.monitor import Monitor
+
+
+def monitor(
+    site: Annotated[Path, Argument(metavar="SITE.toml", help="The radar, a pattern for its scans, and [monitor].")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="The results. A later run goes on here.")],
+    watch: Annotated[bool, Option("--watch", help="Keep taking scans as they arrive.")] = False,
+    devices: Annotated[str, Option(metavar="LIST", help="As for focus.")] = "auto",
+) -> None:
+    """Follow the displacement of a slope or a structure through a ground-based radar's scans, and raise alarms."""
+    from sarfocus._formats.site import read_site
+    from sarfocus._monitoring.journal import claimed
+    from sarfocus._monitoring.monitor import Monitor
+
+    described = read_site(site)
+    if output.exists() and not output.is_dir():
+        raise InputError(f"{output}: It is a file, where the monitor needs a folder. Choose another with -o.")
+    with claimed(output):
+        running = Monitor(described, output, devices)
+        if watch:
+            running.watch()
+        running.catch_up()
+    _summarise(running)
+
+
+def _summarise(running: "Monitor") -> None:
+    from sarfocus._monitoring.tables import velocity_window_s
+
+    series = running.state.series
+    assert series is not None
+    tracker = series.tracker
+    aside = f", {len(running.state.ledger.aside)} set aside" if running.state.ledger.aside else ""
+    print(f"{shown(running.folder / 'report.html')}: {tracker.scans} scans{aside}, {len(tracker.stable)} stable points")
+    history = tracker.named.history
+    velocities = history.velocity_mm_per_h(velocity_window_s(running.site))
+    for name, moved_mm, velocity in zip(tracker.names, history.displacement_mm[-1], velocities, strict=True):
+        figures = f"{moved_mm:z8.2f} mm {velocity:z8.2f} mm/h" if math.isfinite(velocity) else "not measured"
+        print(f"  {name:<{max(map(len, tracker.names))}} {figures}")
+    for each in series.conditions:
+        print(f"{each.event.level.capitalize()}: {each.event.message}")

@@ -1,0 +1,160 @@
+"""The paths that all still points share: the air's, and those of a radar that has moved.
+
+There are two fits a scan. The first finds the change since the last scan on wrapped phase, and serves only to unwrap.
+The second fits the whole path since the first scan. Ground that creeps by less than the noise in each scan stands out
+there, where it would bias a sum of changes without limit.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sarfocus._model.values import Floats
+from sarfocus._monitoring import view as term
+from sarfocus._monitoring.robust import (
+    LEAST_SCALE,
+    robust_fit,
+    robust_scale,
+    spread_sample,
+    tukey_weights,
+    weighted_fit,
+)
+
+# What is searched together, the likeliest first, when refractivity alone does not explain a scan.
+_WIDER_SEARCHES = (
+    (term.RANGE, term.HEIGHT, term.BEARING),
+    (term.RANGE, term.RANGE_BEND, term.TWIST),
+    (term.RANGE, term.SHIFT_ACROSS, term.SHIFT_AHEAD),
+)
+_OPTIONAL = (
+    (term.HEIGHT,),
+    (term.BEARING,),
+    (term.RANGE_BEND,),
+    (term.SHIFT_ACROSS, term.SHIFT_AHEAD),
+    (term.SHIFT_UP,),
+    (term.TWIST,),
+    (term.BEARING_BEND,),
+)
+_SEARCH_POINTS = 160
+
+
+def wrapped(phase: Floats) -> Floats:
+    return np.asarray(phase - 2 * np.pi * np.rint(phase / (2 * np.pi)))
+
+
+def most_terms(points: int, known_still: bool) -> int:
+    """How many terms so many points can carry. Unless the user vouches for them, some must be spare to outvote."""
+    return (points + 1) // 2 if known_still else points // 3
+
+
+def wrapped_change(design: Floats, phase: Floats, most: int) -> tuple[Floats, list[int]]:
+    """The coefficients [term] that explain wrapped `phase` [point] best, and which of them it needed."""
+    change = np.zeros(term.TERMS)
+    if most < 1:
+        return change, []
+    sample = spread_sample(len(phase), 1000)
+    design, phase = design[sample], phase[sample]
+    constant = [term.CONSTANT] if most > 1 else []
+    score, change, used = _explained(design, phase, [term.RANGE], constant)
+    for searched in _WIDER_SEARCHES:
+        if np.mean(np.abs(wrapped(phase - design @ change)) > 0.7) < 0.1 or most < 4:
+            break
+        other = _explained(design, phase, searched, constant)
+        if other[0] > score:
+            score, change, used = other
+    return change, used
+
+
+def _explained(
+    design: Floats, phase: Floats, searched: Sequence[int], constant: list[int]
+) -> tuple[float, Floats, list[int]]:
+    """The log evidence for these terms, their coefficients, and the terms."""
+    used, change = [*searched, *constant], np.zeros(term.TERMS)
+    sample = spread_sample(len(phase), _SEARCH_POINTS)
+    change[list(searched)] = _periodogram_peak(design[sample][:, searched], phase[sample], bool(constant))
+    if constant:
+        change[term.CONSTANT] = np.angle(np.exp(1j * (phase - design @ change)).sum()) / design[0, term.CONSTANT]
+    # With many points, whatever else changed a little is taken in as well.
+    fitted = list(range(term.TERMS)) if len(searched) > 1 and len(phase) >= 10 * term.TERMS else used
+    for _ in range(4):
+        residuals = wrapped(phase - design @ change)
+        scale = min(max(robust_scale(residuals, len(used)), 0.05), 1.0)
+        change[fitted] += weighted_fit(design[:, fitted], residuals, tukey_weights(residuals, scale) / scale**2)
+    # Still points are normal about the fit and the rest uniform. Each term pays for the values that it could try.
+    residuals = wrapped(phase - design @ change)
+    likelihood = np.log(0.3 + 0.7 * np.sqrt(2 * np.pi) / scale * np.exp(-0.5 * (residuals / scale) ** 2)).sum()
+    return float(likelihood - np.log1p(3 * np.ptp(design[:, searched], axis=0) / scale).sum()), change, used
+
+
+def _periodogram_peak(design: Floats, phase: Floats, any_constant: bool) -> Floats:
+    """argmax |Σ exp(j(φ − A·c))| over −1 ≤ c ≤ 1, for one term or three.
+
+    The exponential is a product over terms, so each plane of trials is one product of matrices.
+    """
+    if any_constant:
+        design = design - design.mean(axis=0)
+    step_rad = np.pi / 16 if design.shape[1] == 1 else np.pi / 4
+    counts = np.clip(np.ceil(np.abs(design).max(axis=0) / step_rad), 1, 4000).astype(int)
+    axes = [np.linspace(-1, 1, 2 * count + 1) for count in counts]
+    # Evenly spaced points fit many values alike: the least change wins.
+    factors = [
+        (np.exp(-1j * np.outer(axis, column)) * (1 - 0.08 * np.abs(axis))[:, None]).astype(np.complex64)
+        for axis, column in zip(axes, design.T, strict=True)
+    ]
+    first = factors[0] * np.exp(1j * phase).astype(np.complex64)
+    if len(axes) == 1:
+        sums = first.sum(axis=1)
+        return np.array([axes[0][np.argmax(np.abs(sums) if any_constant else sums.real)]])
+    best, place = -1.0, (0, 0, 0)
+    for index, phasors in enumerate(first):
+        plane = np.abs((factors[1] * phasors) @ factors[2].T)
+        if (peak := float(plane.max())) > best:
+            second, third = np.unravel_index(plane.argmax(), plane.shape)
+            best, place = peak, (index, int(second), int(third))
+    return np.array([axis[index] for axis, index in zip(axes, place, strict=True)])
+
+
+def fit_paths(
+    design: Floats, paths: Floats, noise: Floats, active: Sequence[int], hinted: Sequence[int], most: int
+) -> tuple[Floats, list[int]]:
+    """The coefficients [term] of unwrapped `paths` [point], and the terms in use from now on.
+
+    A term joins the `active` ones once the still majority plainly needs it, and stays, so that the results do not jump
+    as it comes and goes. `hinted` terms, which the wrapped search needed, are also tried together.
+    """
+    # No few points may outweigh the rest, however clean.
+    noise = np.maximum(noise, np.median(noise) / 2)
+    design, paths = design / noise[:, None], paths / noise
+    terms, coefficients = list(active), np.zeros(term.TERMS)
+    if most < 1:
+        return coefficients, terms
+    fit = robust_fit(design[:, terms[:most]], paths)
+    while better := _extended(design, paths, terms, fit, (hinted, *_OPTIONAL), most):
+        terms, fit = better
+    coefficients[terms[:most]] = fit
+    return coefficients, terms
+
+
+def _extended(
+    design: Floats, paths: Floats, terms: list[int], fit: Floats, groups: Sequence[Sequence[int]], most: int
+) -> tuple[list[int], Floats] | None:
+    """The terms and their fit with the one group more that helps most, if any helps beyond chance."""
+    if len(terms) >= most:
+        return None
+    residuals = paths - design[:, terms] @ fit
+    scale = robust_scale(residuals, len(terms))
+    if scale < LEAST_SCALE / 4:
+        return None
+    weights, trials = tukey_weights(residuals, scale), []
+    for group in groups:
+        wider = list(dict.fromkeys([*terms, *group]))
+        if len(terms) < len(wider) <= most:
+            left = residuals - design[:, wider] @ weighted_fit(design[:, wider], residuals, weights)
+            gain = (weights.sum() - len(wider)) * np.log((weights @ residuals**2) / (weights @ left**2 + 1e-300))
+            trials.append((gain - 6 * (len(wider) - len(terms)), wider))
+    for gain, wider in sorted(trials, reverse=True)[:2]:
+        if gain > 10:
+            other = robust_fit(design[:, wider], paths)
+            if robust_scale(paths - design[:, wider] @ other, len(wider)) < 0.85 * scale:
+                return wider, other
+    return None

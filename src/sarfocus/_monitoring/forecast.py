@@ -1,0 +1,66 @@
+"""The time of failure by Fukuzono's inverse velocity.
+
+Before a slope fails, 1/v falls in a straight line to zero: v = A/(t_f − t). That is fitted in its integrated form,
+d = d₀ − A·ln(t_f − t), because differences of noisy displacements, turned upside down, have no useful mean.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sarfocus._model.values import Floats
+
+_LEAST_SCANS = 8
+# In units of the noise's variance: what a curve must gain on a straight line, and the reach of a 95% interval.
+_SURELY_CURVED, _INTERVAL = 36.0, 4.0
+_FARTHEST_SPANS = 20
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The likeliest time of failure and its 95% interval, if the law holds. `latest_s` is None if it has no end."""
+
+    time_s: float
+    earliest_s: float
+    latest_s: float | None
+
+
+def forecast(times_s: Floats, displacement_mm: Floats, noise_mm: float) -> Forecast | None:
+    """From the longest recent past that the law describes, or None unless the point is surely speeding up."""
+    if np.isnan(displacement_mm[-1]):
+        return None
+    measured = ~np.isnan(displacement_mm)
+    times_s, displacement_mm = times_s[measured], displacement_mm[measured].astype(np.float64)
+    if np.ptp(displacement_mm) < 10 * noise_mm:
+        return None
+    best, count = None, _LEAST_SCANS
+    while count <= len(times_s):
+        found, misfit = _fitted(times_s[-count:], displacement_mm[-count:], noise_mm)
+        if count > _LEAST_SCANS and misfit > 1.5 + 3 * np.sqrt(2 / count):
+            break
+        best = found
+        count = min(count * 3 // 2, len(times_s)) if count < len(times_s) else count + 1
+    return best
+
+
+def _fitted(times_s: Floats, displacement_mm: Floats, noise_mm: float) -> tuple[Forecast | None, float]:
+    """The forecast from these scans, and the variance of what it leaves over that of the noise."""
+    age_s, centred = times_s[-1] - times_s, displacement_mm - displacement_mm.mean()
+
+    def squares(shapes: Floats) -> Floats:
+        shapes = shapes - shapes.mean(axis=-1, keepdims=True)
+        return np.asarray(np.maximum(centred @ centred - (shapes @ centred) ** 2 / np.sum(shapes**2, axis=-1), 0))
+
+    farthest_s = _FARTHEST_SPANS * age_s[0]
+    left_s = np.geomspace(age_s[-2] / 20, farthest_s, 60)
+    for _ in range(3):
+        misfits = squares(np.log(left_s[:, None] + age_s))
+        misfit = float(misfits.min()) / (len(age_s) - 3) / noise_mm**2
+        variance = max(misfit, 1) * noise_mm**2
+        if squares(age_s) - misfits.min() < _SURELY_CURVED * variance:
+            return None, misfit
+        likeliest, inside = left_s[misfits.argmin()], np.flatnonzero(misfits <= misfits.min() + _INTERVAL * variance)
+        left_s = np.geomspace(left_s[max(inside[0] - 1, 0)], left_s[min(inside[-1] + 1, len(left_s) - 1)], 60)
+    now_s = float(times_s[-1])
+    latest_s = None if left_s[-1] >= 0.999 * farthest_s else now_s + float(left_s[-1])
+    return Forecast(now_s + float(likeliest), now_s + float(left_s[0]), latest_s), misfit

@@ -1,0 +1,59 @@
+"""Displacement over time in a fixed amount of memory: the older the scans, the fewer of them are kept."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sarfocus._model.values import Floats
+from sarfocus._monitoring.view import Flags
+
+
+@dataclass(frozen=True)
+class History:
+    """times_s [scan], and displacement_mm [scan, point], which is NaN where a point was not measured."""
+
+    capacity: int
+    times_s: Floats
+    displacement_mm: NDArray[np.float32]
+
+    @classmethod
+    def starting(cls, capacity: int, time_s: float) -> Self:
+        return cls(capacity, np.array([time_s]), np.zeros((1, 0), np.float32))
+
+    def appended(self, time_s: float, displacement_mm: Floats) -> Self:
+        """With one scan more. When full, the scan goes whose loss leaves the least gap for its age."""
+        times_s, kept = np.append(self.times_s, time_s), np.ones(len(self.times_s), bool)
+        if len(times_s) > self.capacity:
+            kept[1 + np.argmin((times_s[2:] - times_s[:-2]) / (time_s - times_s[1:-1]))] = False
+        values = np.concatenate([self.displacement_mm[kept], displacement_mm[None].astype(np.float32)])
+        return replace(self, times_s=np.append(self.times_s[kept], time_s), displacement_mm=values)
+
+    def widened(self, points: int) -> Self:
+        """With new points, each at zero in the last scan."""
+        new = np.full((len(self.times_s), points), np.nan, np.float32)
+        new[-1] = 0
+        return replace(self, displacement_mm=np.concatenate([self.displacement_mm, new], axis=1))
+
+    def narrowed(self, kept: Flags) -> Self:
+        return replace(self, displacement_mm=self.displacement_mm[:, kept])
+
+    def motion(self, window_s: float) -> tuple[Floats, Floats]:
+        """[point]: how far each has moved in the last `window_s`, in mm, and over how many seconds that was measured.
+
+        The span starts at the last scan that measured the point before the window, or else at its first. Both are NaN
+        for a point that the last scan did not measure, or that no other did.
+        """
+        measured = ~np.isnan(self.displacement_mm)
+        old = max(min(int(np.searchsorted(self.times_s, self.times_s[-1] - window_s + 1e-6)), len(measured) - 1), 1)
+        before = measured[:old]
+        start = np.where(before.any(axis=0), old - 1 - before[::-1].argmax(axis=0), measured.argmax(axis=0))
+        moved_mm = self.displacement_mm[-1] - self.displacement_mm[start, np.arange(len(start))].astype(np.float64)
+        span_s = self.times_s[-1] - self.times_s[start]
+        known = (span_s > 0) & measured[-1]
+        return np.where(known, moved_mm, np.nan), np.where(known, span_s, np.nan)
+
+    def velocity_mm_per_h(self, window_s: float) -> Floats:
+        moved_mm, span_s = self.motion(window_s)
+        return 3600 * moved_mm / span_s

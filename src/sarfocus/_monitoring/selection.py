@@ -1,0 +1,126 @@
+"""Which pixels are stable, by running figures of amplitude dispersion and coherence that forget old scans."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from sarfocus._model.values import Array
+from sarfocus._monitoring.view import Flags, Indices, Pixels
+
+_MEMORY_SCANS = 10
+_MOST_DISPERSION = 0.25
+_LEAST_COHERENCE = 0.8
+# About six independent looks.
+_COHERENCE_PIXELS = 7
+# The envelope of a Hann window's side lobes with 6 dB to spare: (pixels either side, share of the peak).
+_SIDE_LOBES = ((6, 0.056), (12, 0.01))
+_FAR_SIDE_LOBES = 0.003
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """[angle, range]: the last image, and the running mean and variance of amplitude and mean of coherence."""
+
+    scans: int
+    last: Pixels
+    mean: Array
+    variance: Array
+    coherence: Array
+
+    @classmethod
+    def of(cls, image: Pixels) -> Self:
+        return cls(1, image, np.abs(image), np.zeros(image.shape, np.float32), np.zeros(image.shape, np.float32))
+
+    def updated(self, image: Pixels) -> Self:
+        share, change = 1 / min(self.scans + 1, _MEMORY_SCANS), np.abs(image) - self.mean
+        coherence = self.coherence + (local_coherence(image, self.last) - self.coherence) / min(
+            self.scans, _MEMORY_SCANS
+        )
+        variance = (1 - share) * (self.variance + share * change**2)
+        return type(self)(self.scans + 1, image, self.mean + share * change, variance, coherence)
+
+    def dispersion(self, rows: Indices, columns: Indices) -> Array:
+        """The standard deviation of amplitude over its mean, which for a bright point is that of its phase."""
+        scans = min(self.scans, 2 * _MEMORY_SCANS)
+        deviation = np.sqrt(self.variance[rows, columns] * scans / max(scans - 1, 1))
+        return deviation / np.maximum(self.mean[rows, columns], 1e-30)
+
+    def is_bright(self, rows: Indices, columns: Indices) -> Flags:
+        """Whether these pixels are brighter than speckle or noise ever gets by chance."""
+        return np.asarray(self.mean[rows, columns] > 4 * self._typical_amplitude)
+
+    @cached_property
+    def _typical_amplitude(self) -> float:
+        return float(np.median(self.mean[::2, ::2]))
+
+    def is_stable(self, rows: Indices, columns: Indices) -> Flags:
+        """A few scans prove little, so at first a pixel must also be bright, or very coherent."""
+        dispersion, coherence = self.dispersion(rows, columns), self.coherence[rows, columns]
+        beyond_chance = _LEAST_COHERENCE + 0.18 / min(max(self.scans - 1, 1), _MEMORY_SCANS)
+        coherent = coherence > np.where(self.is_bright(rows, columns), _LEAST_COHERENCE, beyond_chance)
+        # Beside ground that moves differently, a good point's neighbourhood is not coherent.
+        steady = (dispersion < 0.1) & (self.scans >= 2 * _MEMORY_SCANS)
+        return np.asarray((coherent & (dispersion < _MOST_DISPERSION)) | steady)
+
+    def stable_peaks(self) -> tuple[Indices, Indices]:
+        """One pixel for each stable scatterer. A side lobe has the phase of another place, and is left out."""
+        rows, columns = _peaks(self.mean)
+        stable = self.is_stable(rows, columns)
+        rows, columns = rows[stable], columns[stable]
+        floor = np.full(len(rows), _FAR_SIDE_LOBES * self.mean.max())
+        for reach, share in _SIDE_LOBES:
+            floor = np.maximum(floor, share * ndimage.maximum_filter(self.mean, 2 * reach + 1)[rows, columns])
+        # Far side lobes lie in line with their source. Elsewhere a faint point may be real.
+        in_line = np.maximum(*(self._line_peak(axis, at) for axis, at in ((1, rows), (0, columns))))
+        floor = np.minimum(floor, np.maximum(_SIDE_LOBES[0][1] * in_line, floor / 10))
+        clear = self.mean[rows, columns] > floor
+        return rows[clear], columns[clear]
+
+    def _line_peak(self, axis: int, lines: Indices) -> Array:
+        return ndimage.maximum_filter1d(self.mean.max(axis=axis), 5)[lines]
+
+
+def local_coherence(first: Pixels, second: Pixels) -> Array:
+    """|Σ a·conj(b)| / √(Σ|a|²·Σ|b|²) about each pixel."""
+    # Direct sums: a running one would leave a bright point's rounding error all along its line.
+    box = np.ones(_COHERENCE_PIXELS, np.float32)
+    scale = np.float32(1 / max(np.abs(first).max(), np.abs(second).max(), 1e-30))
+    first, second = first * scale, second * scale
+    product = first * second.conj()
+    sums = np.stack([product.real, product.imag, np.abs(first) ** 2, np.abs(second) ** 2])
+    for axis in (1, 2):
+        sums = ndimage.correlate1d(sums, box, axis)
+    return np.minimum(np.hypot(sums[0], sums[1]) / np.maximum(np.sqrt(sums[2]) * np.sqrt(sums[3]), 1e-30), 1)
+
+
+def are_alike(first: Pixels, second: Pixels) -> bool:
+    """Whether two images show one coherent scene, going by their brightest points."""
+    amplitude = np.abs(first)
+    peaks = brightest_peaks(amplitude, 100)
+    power = amplitude[peaks].astype(np.float64) ** 2
+    return bool(np.sum(power * local_coherence(first, second)[peaks]) > _LEAST_COHERENCE * power.sum())
+
+
+def brightest_peaks(amplitude: Array, count: int) -> tuple[Indices, Indices]:
+    rows, columns = _peaks(amplitude)
+    order = np.argsort(-amplitude[rows, columns], kind="stable")[:count]
+    return rows[order], columns[order]
+
+
+def nearest_peak(amplitude: Array, row: int, column: int) -> tuple[int, int]:
+    """The nearest peak within the main lobe of a point at this pixel, or else the pixel itself."""
+    top, left = max(row - 3, 0), max(column - 3, 0)
+    rows, columns = _peaks(amplitude[top : row + 4, left : column + 4])
+    distance = np.hypot(rows + top - row, columns + left - column)
+    if not len(rows) or distance.min() > 2.5:
+        return row, column
+    return int(rows[distance.argmin()]) + top, int(columns[distance.argmin()]) + left
+
+
+def _peaks(amplitude: Array) -> tuple[Indices, Indices]:
+    """Local maxima. One on the border is the skirt of something outside."""
+    rows, columns = np.nonzero(((amplitude == ndimage.maximum_filter(amplitude, 3)) & (amplitude > 0))[1:-1, 1:-1])
+    return rows + 1, columns + 1

@@ -1,0 +1,119 @@
+"""A site's series of images so far: the tracker, what holds of alarms, and what is worth saying of each scan."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from matplotlib.path import Path as Polygon
+from numpy.typing import NDArray
+
+from sarfocus._formats.site import Site
+from sarfocus._model.values import Floats
+from sarfocus._monitoring.alarms import Condition, Event, changes, reviewed
+from sarfocus._monitoring.imaging import named_pixels
+from sarfocus._monitoring.points import GAP
+from sarfocus._monitoring.selection import are_alike
+from sarfocus._monitoring.tracker import IncoherentScan, StableArea, Tracker
+from sarfocus._monitoring.view import Flags, Pixels, View
+
+_SCANS_OF_A_NEW_SCENE = 10
+_WAITS_KEPT = 9
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """The last image that did not match the series, and how many in a row have matched each other instead."""
+
+    pixels: Pixels
+    time_s: float
+    scans: int
+
+
+@dataclass(frozen=True)
+class Series:
+    """places: x, y and z of each named point, as the site gave them. waits_s: between the last few scans."""
+
+    view: View
+    tracker: Tracker
+    places: dict[str, list[float | None]] = field(default_factory=dict)
+    conditions: list[Condition] = field(default_factory=list)
+    waits_s: list[float] = field(default_factory=list)
+    doubt: Doubt | None = None
+
+    @classmethod
+    def starting(cls, site: Site, view: View, pixels: NDArray[Any], time_s: float) -> Self:
+        return cls(view, Tracker.starting(view, pixels, time_s)).naming(site)
+
+    @property
+    def usual_wait_s(self) -> float | None:
+        return float(np.median(self.waits_s)) if self.waits_s else None
+
+    def naming(self, site: Site) -> Self:
+        """With the site's named points as they are now. One that was added or moved starts from zero."""
+        places = {point.name: [point.x_m, point.y_m, point.z_m] for point in site.points}
+        if places == self.places:
+            return self
+        pixels = named_pixels(site, self.view)
+        same = {name: pixel for name, pixel in pixels.items() if places[name] == self.places.get(name)}
+        conditions = [
+            each for each in self.conditions if each.event.subject in same or each.event.subject not in self.places
+        ]
+        tracker = self.tracker.naming(self.view, same).naming(self.view, pixels)
+        return replace(self, tracker=tracker, places=places, conditions=conditions)
+
+    def advanced(self, site: Site, pixels: NDArray[Any], time_s: float) -> tuple[Self, list[Event]]:
+        """After one more scan. Raises `IncoherentScan`, for which there is `doubting`."""
+        tracker = self.tracker.advanced(self.view, pixels, time_s, _stable_area(site))
+        conditions = reviewed(self.view, tracker, site.thresholds, site.clock, self.conditions)
+        events = [*self._remarks(site, tracker), *changes(self.conditions, conditions, time_s)]
+        waits_s = [*self.waits_s, time_s - self.tracker.time_s][-_WAITS_KEPT:]
+        return replace(self, tracker=tracker, conditions=conditions, waits_s=waits_s, doubt=None), events
+
+    def doubting(self, site: Site, pixels: NDArray[Any], time_s: float) -> tuple[Self, list[Event]]:
+        """After a scan that did not match. If enough such scans match each other, the series goes on from them."""
+        view, before = self.view, self.doubt
+        alike = before is not None and are_alike(view.baseband(before.pixels), view.baseband(pixels))
+        doubt = Doubt(np.array(pixels), time_s, before.scans + 1 if before and alike else 1)
+        if before and doubt.scans > 1 and self.tracker.scans == 1:
+            fresh = replace(self.starting(site, view, before.pixels, before.time_s), conditions=self.conditions)
+            message = f"The first scan was the odd one. Displacements count from {site.clock.words(before.time_s)}."
+            event = Event("warning", "restart", "site", message, time_s)
+        elif before and doubt.scans >= _SCANS_OF_A_NEW_SCENE:
+            fresh = replace(self, tracker=self.tracker.restarted(view, before.pixels))
+            message = (
+                f"The last {doubt.scans} scans match each other but not those before. Stable points are chosen afresh, "
+                "and motion in between is lost. Check that the radar still faces the named points."
+            )
+            event = Event("alarm", "restart", "site", message, time_s)
+        else:
+            return replace(self, doubt=doubt), []
+        try:
+            series, events = fresh.advanced(site, pixels, time_s)
+        except IncoherentScan:
+            return replace(self, doubt=doubt), []
+        return series, [event, *events]
+
+    def _remarks(self, site: Site, tracker: Tracker) -> list[Event]:
+        view, events = self.view, []
+        wait_s, usual_s = tracker.time_s - self.tracker.time_s, site.keys.interval_s or self.usual_wait_s
+        if usual_s and wait_s > GAP * usual_s:
+            message = (
+                f"There is a gap of {wait_s:g} s, where {usual_s:g} s is usual. Each point is taken to have gone on as "
+                f"before, to within λ/4 = {view.quarter_wave_mm:.2f} mm."
+            )
+            events.append(Event("warning", "gap", "site", message, tracker.time_s))
+        turn_deg = tracker.turn_deg - self.tracker.turn_deg
+        shift_mm = 1e3 * abs(view.shift_m(tracker.coefficients - self.tracker.coefficients)[0])
+        if turn_deg or shift_mm > view.quarter_wave_mm / 4:
+            message = (
+                f"The radar has turned by {turn_deg:.2f}° and moved sideways by {shift_mm:.1f} mm. That is corrected."
+            )
+            events.append(Event("notice", "moved", "site", message, tracker.time_s))
+        return events
+
+
+def _stable_area(site: Site) -> StableArea | None:
+    def contains(places_m: Floats) -> Flags:
+        return np.asarray(np.any([Polygon(corners).contains_points(places_m) for corners in site.stable_area], axis=0))
+
+    return contains if site.stable_area else None

@@ -1,0 +1,98 @@
+"""The results as tables. docs/monitoring.md gives their columns."""
+
+import csv
+import io
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from sarfocus._formats.output import replacing
+from sarfocus._formats.site import Site
+from sarfocus._model.values import Floats
+from sarfocus._monitoring.alarms import point_forecast
+from sarfocus._monitoring.series import Series
+from sarfocus._monitoring.view import RANGE, REFRACTIVITY_SPAN
+
+HEADINGS = {
+    "points.csv": "time,point,displacement_mm\n",
+    "velocities.csv": "time,point,velocity_mm_per_h,failure_time,failure_earliest,failure_latest\n",
+    "scans.csv": "time,scan,stable_points,references,misfit_mm,refractivity_ppm,turn_deg\n",
+}
+_STABLE_HEADING = "id,x_m,y_m,z_m,since,displacement_mm,velocity_mm_per_h,noise_mm,coherence,dispersion\n"
+_DEFAULT_WINDOW_S = 3600.0
+
+
+def velocity_window_s(site: Site) -> float:
+    return min((each.window_s for each in site.thresholds), default=_DEFAULT_WINDOW_S)
+
+
+def scan_rows(site: Site, series: Series, name: str) -> dict[str, str]:
+    """By file, the rows that the series' last scan adds."""
+    tracker, clock = series.tracker, site.clock
+    named, time = tracker.named, clock.text(tracker.time_s)
+    velocities = named.history.velocity_mm_per_h(velocity_window_s(site))
+    points, motions = [], []
+    for index, point in enumerate(map(_as_text, tracker.names)):
+        found = point_forecast(named, index)
+        failure = (found.time_s, found.earliest_s, found.latest_s) if found else (None, None, None)
+        points.append([time, point, _number(named.history.displacement_mm[-1, index])])
+        motions.append(
+            [time, point, _number(velocities[index]), *(each and clock.text(round(each)) for each in failure)]
+        )
+    figures = tracker.misfit_mm, 1e6 * REFRACTIVITY_SPAN * tracker.coefficients[RANGE], tracker.turn_deg
+    scan = [time, _as_text(name), len(tracker.stable), tracker.references, *map(_number, figures)]
+    return {"points.csv": _csv(points), "velocities.csv": _csv(motions), "scans.csv": _csv([scan])}
+
+
+def archive_scan(site: Site, series: Series, folder: Path) -> None:
+    """Every stable point of the last scan, in a file of its own. A thousand scans share a folder."""
+    tracker = series.tracker
+    path = folder / "stable" / f"{tracker.scans // 1000:04d}" / f"{tracker.scans:07d}.h5"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as temporary, h5py.File(temporary, "w") as file:
+        file.attrs.update(format="sarfocus stable points", version=1, time=site.clock.text(tracker.time_s))
+        file["id"] = tracker.stable.records["id"]
+        for name, values in _stable_columns(site, series).items():
+            file[name] = values.astype(np.float32)
+
+
+def write_stable_points(site: Site, series: Series, folder: Path) -> None:
+    points = series.tracker.stable
+    records, columns = points.records, list(_stable_columns(site, series).values())
+    columns += [records["noise_mm"], records["coherence"], series.tracker.statistics.dispersion(*points.pixels)]
+    since = {each: site.clock.text(each) for each in np.unique(records["since_s"])}
+    rows = (
+        [number, *map(_number, row[:3]), since[since_s], *map(_number, row[3:])]
+        for number, since_s, row in zip(records["id"], records["since_s"], np.transpose(columns).tolist(), strict=True)
+    )
+    with replacing(folder / "stable_points.csv") as temporary:
+        temporary.write_bytes((_STABLE_HEADING + _csv(rows)).encode())
+
+
+def _stable_columns(site: Site, series: Series) -> dict[str, Floats]:
+    points = series.tracker.stable
+    return dict(zip(("x_m", "y_m", "z_m"), series.view.places_m(*points.pixels).T, strict=True)) | {
+        "displacement_mm": points.history.displacement_mm[-1].astype(np.float64),
+        "velocity_mm_per_h": points.history.velocity_mm_per_h(velocity_window_s(site)),
+    }
+
+
+def _number(value: float) -> str:
+    return "" if math.isnan(value) else f"{value:z.4f}"
+
+
+def _as_text(name: str) -> str:
+    """A spreadsheet takes a cell that starts with one of these for a formula, unless an apostrophe comes first."""
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+
+
+def _csv(rows: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    # A semicolon is quoted too, since many spreadsheets part cells there.
+    plain, quoted = (csv.writer(text, lineterminator="\n", quoting=each) for each in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL))
+    for row in rows:
+        (quoted if any(";" in cell for cell in row if isinstance(cell, str)) else plain).writerow(row)
+    return text.getvalue()

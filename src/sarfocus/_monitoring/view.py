@@ -1,0 +1,148 @@
+"""What the radar sees: the pixels' places, and the terms by which air and a moved radar change their paths."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sarfocus._model.grids import PolarGrid, spacing
+from sarfocus._model.values import Floats
+
+Indices: TypeAlias = NDArray[np.intp]
+Flags: TypeAlias = NDArray[np.bool_]
+Pixels: TypeAlias = NDArray[np.complex64]
+
+PIXELS_PER_CELL = 1.5
+"""How finely the monitor's grid samples the resolution that no window would give."""
+
+# The terms of the path. A coefficient of ±1 is the largest change from one scan to the next that is searched for.
+RANGE, CONSTANT, HEIGHT, BEARING, BEARING_BEND, RANGE_BEND, TWIST, SHIFT_ACROSS, SHIFT_AHEAD, SHIFT_UP = range(10)
+TERMS = 10
+REFRACTIVITY_SPAN = 100e-6
+_GRADIENT_SPAN = 25e-6
+_SHIFT_SPAN_WAVELENGTHS = 6.0
+
+
+@dataclass(frozen=True)
+class View:
+    """An anchored polar grid, seen from `height_m` above its centre.
+
+    arm_m: zero for a rail. facing_deg: a rail's broadside, or the middle of an arm's sector.
+    """
+
+    grid: PolarGrid
+    height_m: float
+    arm_m: float
+    facing_deg: float
+    wavelength_m: float
+
+    @property
+    def radians_per_mm(self) -> float:
+        """Phase for each millimetre of range, 4π/λ."""
+        return 4e-3 * np.pi / self.wavelength_m
+
+    @property
+    def quarter_wave_mm(self) -> float:
+        return 250 * self.wavelength_m
+
+    @cached_property
+    def rise_m(self) -> Floats:
+        """[angle, range]: the terrain's height above the antenna."""
+        return np.broadcast_to(np.asarray(self.grid.terrain) - self.height_m, self.grid.shape)
+
+    @cached_property
+    def slant_m(self) -> Floats:
+        """[angle, range]: from the middle of the rail, or from the tip of the arm as it points at the pixel."""
+        return np.hypot(self.grid.range - self.arm_m, self.rise_m)
+
+    @cached_property
+    def _carrier(self) -> Pixels:
+        return np.exp(-4j * np.pi * self.slant_m / self.wavelength_m).astype(np.complex64)
+
+    @cached_property
+    def _greatest_rise_m(self) -> float:
+        return max(float(np.abs(self.rise_m).max()), self.wavelength_m)
+
+    def baseband(self, pixels: NDArray[Any]) -> Pixels:
+        """I(p)·exp(−j4πR/λ), which can be interpolated. A point's phase is then −4π/λ times its own range."""
+        return np.asarray(pixels * self._carrier, np.complex64)
+
+    def places_m(self, rows: Indices, columns: Indices) -> Floats:
+        """[point, 3]: x, y, z."""
+        assert self.grid.centre_m is not None
+        angle, range_m = np.radians(self.grid.angle[rows]), self.grid.range[columns]
+        x, y = self.grid.centre_m[0] + range_m * np.sin(angle), self.grid.centre_m[1] + range_m * np.cos(angle)
+        return np.stack([x, y, self.rise_m[rows, columns] + self.height_m], axis=-1)
+
+    def terms(self, rows: Indices, columns: Indices) -> Floats:
+        """[..., term]: radians of path for a unit coefficient of each term, at these pixels.
+
+        With slant range R, height h and bearing θ from `facing_deg`, the air gives R, R·h, R·sin θ, R·(1 − cos θ), R²
+        and R²·sin θ; the electronics a constant; and a radar moved by d gives −d·u, for the unit vector u of sight.
+        """
+        slant, rise = self.slant_m[rows, columns], self.rise_m[rows, columns]
+        bearing = np.radians(self.grid.angle[rows] - self.facing_deg)
+        sine, cosine, farness = np.sin(bearing), np.cos(bearing), slant / self.grid.range[-1]
+        level = (self.grid.range[columns] - self.arm_m) / slant
+        gradients = rise / self._greatest_rise_m, sine, 1 - cosine, farness, farness * sine
+        paths_m = [
+            REFRACTIVITY_SPAN * slant,
+            np.full(slant.shape, self.wavelength_m / 4),
+            *(_GRADIENT_SPAN * slant * each for each in gradients),
+            *(-self._shift_span_m * each for each in (level * sine, level * cosine, rise / slant)),
+        ]
+        return np.stack(paths_m, axis=-1) * (4 * np.pi / self.wavelength_m)
+
+    @property
+    def _shift_span_m(self) -> float:
+        return _SHIFT_SPAN_WAVELENGTHS * self.wavelength_m
+
+    def shift_m(self, coefficients: Floats) -> Floats:
+        """[3]: how far the radar has moved to its right, ahead and up."""
+        return coefficients[[SHIFT_ACROSS, SHIFT_AHEAD, SHIFT_UP]] * self._shift_span_m
+
+    def apparent(self, rows: Indices, columns: Indices, coefficients: Floats, turn_deg: float) -> tuple[Floats, Floats]:
+        """The fractional rows and columns at which these pixels' ground shows, through this air, to a moved radar.
+
+        `turn_deg` is how far the radar has turned from +y towards +x.
+        """
+        bearing = np.radians(self.grid.angle[rows] - self.facing_deg)
+        right, ahead, _ = self.shift_m(coefficients)
+        parallax = (ahead * np.sin(bearing) - right * np.cos(bearing)) / self.grid.range[columns]
+        row = rows + (np.degrees(parallax) - turn_deg) / spacing(self.grid.angle)
+        # The constant term is a phase, and moves no echo.
+        delays = np.where(np.arange(TERMS) == CONSTANT, 0, coefficients)
+        slant = self.slant_m[rows, columns] + self.terms(rows, columns) @ delays / (1e3 * self.radians_per_mm)
+        below = np.clip(np.floor(row).astype(np.intp), 0, self.grid.shape[0] - 2)
+        share = np.clip(row - below, 0, 1)
+        here = (1 - share) * self.slant_m[below, columns] + share * self.slant_m[below + 1, columns]
+        return row, columns + (slant - here) / self._slant_step_m[below, columns]
+
+    @cached_property
+    def _slant_step_m(self) -> Floats:
+        return np.asarray(np.maximum(np.gradient(self.slant_m, axis=1), spacing(self.grid.range) / 4))
+
+    def pixel_of(self, x_m: float, y_m: float, z_m: float | None) -> tuple[int, int] | None:
+        """The pixel in which a point shows, or None if it is outside the grid.
+
+        A point above or below the terrain shows at its own slant range, and on its own cone about a rail.
+        """
+        grid = self.grid
+        assert grid.centre_m is not None
+        east, north = x_m - grid.centre_m[0], y_m - grid.centre_m[1]
+        bearing = (np.degrees(np.arctan2(east, north)) - self.facing_deg + 180) % 360 - 180
+        range_m, bearings = np.hypot(east, north), grid.angle[:, None] - self.facing_deg
+        if z_m is None:
+            along = grid.range[None] - range_m
+        else:
+            slant_m = np.hypot(range_m - self.arm_m, z_m - self.height_m)
+            along = (self.slant_m - slant_m) * spacing(grid.range) / self._slant_step_m
+            if not self.arm_m and abs(bearing) < 90 and slant_m:
+                bearing = np.degrees(np.arcsin(np.sin(np.radians(bearing)) * range_m / slant_m))
+                bearings = np.degrees(np.arcsin(np.sin(np.radians(bearings)) * grid.range / self.slant_m))
+        across = (bearings - bearing + 180) % 360 - 180
+        distance = np.hypot(across / spacing(grid.angle), along / spacing(grid.range))
+        row, column = np.unravel_index(np.argmin(distance), distance.shape)
+        return (int(row), int(column)) if distance[row, column] < 1.5 else None
