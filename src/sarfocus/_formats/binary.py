@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sarfocus._formats.mapping import file_array
 from sarfocus._formats.sample_keys import SampleKeys
 from sarfocus._formats.stored import Grouped, picked
 from sarfocus._model.errors import InputError
@@ -65,7 +66,7 @@ def open_binary(path: Path, keys: SampleKeys) -> Stored:
             f"The file holds {pulses} pulses of {pulse_bytes} bytes, with {leftover} bytes left over. It is cut short, "
             "or dtype, per_pulse, iq_order, channels or the size of a header is wrong."
         )
-    records = np.memmap(path, np.uint8, "r", keys.header_bytes, (pulses, pulse_bytes))
+    records = file_array(path, np.uint8, keys.header_bytes, (pulses, pulse_bytes))
     numbers = records[:, keys.pulse_header_bytes :][:, :sample_bytes].view(dtype)
     if (members := _members(keys)) > 1:
         return Grouped(numbers.reshape(pulses, -1, 2, members))

@@ -9,6 +9,7 @@ from sarfocus._formats.binary import channel_of_record, check_binary_keys, open_
 from sarfocus._formats.contents import Contents
 from sarfocus._formats.file_lists import is_touchstone
 from sarfocus._formats.hdf5 import open_hdf5
+from sarfocus._formats.mapping import npy_array
 from sarfocus._formats.reading import check_room, chosen_variable, parsing, reading
 from sarfocus._formats.sample_keys import BinaryKeys, SampleKeys
 from sarfocus._formats.stacking import check_alike
@@ -20,7 +21,7 @@ from sarfocus._model.samples import Stored
 
 def _open_npy(path: Path, keys: SampleKeys) -> Stored:
     with parsing("a NumPy file of numbers"):
-        stored: Stored = components(np.lib.format.open_memmap(path, mode="r"))
+        stored: Stored = components(npy_array(path))
     return stored
 
 

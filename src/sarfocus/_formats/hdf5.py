@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from sarfocus._formats.mapping import file_array
 from sarfocus._formats.reading import chosen_variable, parsing, reading
 from sarfocus._formats.stored import components
 from sarfocus._model.errors import InputError
@@ -34,7 +35,7 @@ def mapped(dataset: h5py.Dataset) -> NDArray[Any] | None:
         return None
     if dataset.id.get_type() != h5py.h5t.py_create(dataset.dtype):
         return None
-    return np.memmap(dataset.file.filename, dataset.dtype, "r", dataset.id.get_offset(), dataset.shape)
+    return file_array(dataset.file.filename, dataset.dtype, dataset.id.get_offset(), dataset.shape)
 
 
 def stored_dataset(dataset: h5py.Dataset, reversed_axes: bool = False) -> Stored:
