@@ -8,13 +8,22 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from sarfocus._cli import demo, focus, info, init, measure, show, simulate
+from sarfocus._cli import demo, focus, info, init, measure, monitor, show, simulate
 from sarfocus._cli.messages import library_messages, say
 from sarfocus._model.errors import InputError
 from sarfocus._version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (demo.demo, init.init, focus.focus, info.info, show.show, measure.measure, simulate.simulate):
+for command in (
+    demo.demo,
+    init.init,
+    focus.focus,
+    info.info,
+    show.show,
+    measure.measure,
+    simulate.simulate,
+    monitor.monitor,
+):
     app.command()(command)
 
 
