@@ -35,6 +35,8 @@ def focus_error(*flags):
         ("9.6e9", "9.6", "for 9.6 GHz write 9.6e9"),
         ("120e6", "60e6", "wider than sample_rate_hz"),
         ("120e6", "120", "Check the units"),
+        ("32.6e-6", "32.6", "for µs 32.6e-6"),
+        ("prf_hz = 400", "prf_hz = 0.1", "forms no aperture"),
         ("prf_hz = 400", "prf_hz = 0", "greater than zero"),
         ("3.0", "3,0", "width_deg = 3,0"),
     ],

@@ -16,7 +16,8 @@ from sarfocus._model.errors import InputError
 from sarfocus._model.values import Floats
 
 _MOST_MEGABYTES = 256
-_COMMENT_MARKS = ("#", "%", "//")
+# A spreadsheet's error, such as #N/A or #DIV/0!, starts a row of numbers and no comment.
+_COMMENT = re.compile(r"\s*(%|//|#(?!N/?[AVD]\b|[A-Z/0]+[!?]))")
 _WORD = re.compile(r"""[^\s;,|"']+""")
 
 
@@ -89,7 +90,9 @@ class Table:
 
 def _spelt_for_python(cell: str) -> str:
     text = re.sub(r"\s*([+-])\s*", r"\1", cell.lower().replace("−", "-")).replace("+-", "-")
-    return re.sub(r"i(?=\)?$)", "j", text)
+    text = re.sub(r"i(?=\)?$)", "j", text)
+    # Python would read (5) as 5, where a spreadsheet means −5. Only a complex number may be in brackets.
+    return text if "j" in text else text.replace("(", "[")
 
 
 def _refuse_thousands(cells: list[str]) -> None:
@@ -156,7 +159,7 @@ def read_table(path: Path, names: Collection[str] = (), one_column: bool = False
     text = read_text(path, _MOST_MEGABYTES, "Save samples as .npy, HDF5 or plain binary, and navigation in parts.")
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if _WORD.search(line)]
     heading = _heading(lines, names) if names else -1
-    body = [each for each in lines[heading + 1 :] if not each[1].lstrip().startswith(_COMMENT_MARKS)]
+    body = [each for each in lines[heading + 1 :] if not _COMMENT.match(each[1])]
     least = 0.0 if names else 0.5
     first = next((place for place, (_, line) in enumerate(body) if _share_of_numbers(line) > least), None)
     if first is None:

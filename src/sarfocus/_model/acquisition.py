@@ -47,6 +47,7 @@ class Acquisition(Value):
             )
         self._check_rows()
         self._check_sweep()
+        self._check_spacing()
         self._check_centroid()
 
     def _check_rows(self) -> None:
@@ -68,6 +69,16 @@ class Acquisition(Value):
                 raise InputError(
                     f"The sweep starts at {first_hz:.6g} Hz and takes {self.per_pulse} steps of {step_hz:.6g} Hz, "
                     "which is no usable band. Check the units: they are Hz, Hz/s and s."
+                )
+
+    def _check_spacing(self) -> None:
+        """Satellites step some hundred wavelengths a pulse, and a creeping rail a hundred-thousandth of one."""
+        if isinstance(self.track, StraightTrack):
+            spacing_m = self.track.speed_m_per_s / self.track.prf_hz
+            if not 1e-6 < spacing_m / self.wavelength_m < 2e4:
+                raise InputError(
+                    f"speed_m_per_s and prf_hz put the pulses {spacing_m:.3g} m apart, which forms no aperture at a "
+                    f"wavelength of {self.wavelength_m:.3g} m. Check the units: they are m/s and Hz."
                 )
 
     def _check_centroid(self) -> None:

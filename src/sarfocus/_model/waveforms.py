@@ -14,6 +14,8 @@ from sarfocus._model.errors import InputError
 from sarfocus._model.values import Floats, Value
 
 SPEED_OF_LIGHT_M_PER_S = 299_792_458.0
+# Beyond the slant range from a geosynchronous orbit.
+_FARTHEST_M = 5e7
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -61,6 +63,12 @@ class _Sampled(_Waveform):
             self._check_numbers("first_sample_delay_s")
         else:
             self._check_array("first_sample_delay_s", None)
+        delay_s = float(np.abs(self.first_sample_delay_s).max())
+        if (range_m := delay_s * self.wave_speed_m_per_s / 2) > _FARTHEST_M:
+            raise InputError(
+                f"first_sample_delay_s = {delay_s:g} means a range of {range_m / 1e3:.3g} km. Times are in seconds: "
+                f"for {delay_s:g} ms write {delay_s:g}e-3, and for µs {delay_s:g}e-6."
+            )
 
     def _check_band(self, named: str) -> None:
         _, band_hz = self._band_hz(0)

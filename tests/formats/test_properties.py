@@ -1,0 +1,121 @@
+"""Seeded properties of the readers: any layout gives back its echoes, and any slip is read or refused plainly."""
+
+import warnings
+
+import numpy as np
+import pytest
+from descriptions import COMPRESSED, ECHO, FMCW, RAIL, STEPPED, describe
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from test_containers import SAVERS
+from test_sound import described, recording
+
+import sarfocus
+from sarfocus._cli.facts import as_lines, facts_of
+
+
+def seeded(examples):
+    return settings(max_examples=examples, derandomize=True, deadline=None, database=None)
+
+
+@pytest.fixture(scope="module")
+def new_folder(tmp_path_factory):
+    return lambda: tmp_path_factory.mktemp("property")
+
+
+def read_or_refuse(path):
+    """Whatever is read must also decode, and what is refused must name a file on one line."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", sarfocus.AccuracyWarning)
+            echoes = sarfocus.read(path)
+    except sarfocus.InputError as error:
+        message = str(error)
+    else:
+        assert min(np.asarray(echoes.samples).shape[:2]) >= 2
+        return echoes
+    assert message.startswith(str(path.parent))
+    assert "\n" not in message
+    return None
+
+
+@st.composite
+def spans(draw, length):
+    start = draw(st.integers(0, length - 2))
+    return [start, draw(st.integers(start + 2, length))]
+
+
+@seeded(120)
+@given(
+    name=st.sampled_from(sorted(SAVERS)),
+    flags=st.fixed_dictionaries({"transpose": st.booleans(), "conjugate": st.booleans()}),
+    channels=st.integers(1, 3),
+    layout=st.sampled_from(["pulse", "sample"]),
+    files=st.sampled_from([1, 2, 3]),
+    kept=st.tuples(spans(6), spans(8)),
+    offset=st.sampled_from([0, 7.5]),
+)
+def test_the_keys_undo_any_layout(new_folder, name, flags, channels, layout, files, kept, offset):
+    folder, axis = new_folder(), int(layout == "sample")
+    for number, part in enumerate(np.split(ECHO, files)):
+        woven = np.stack([part + 1 - channels + each for each in range(channels)], axis + 1)
+        woven = woven.reshape((len(part), -1) if axis else (-1, 8))
+        SAVERS[name](folder / f"{number}{name}", woven.T if flags["transpose"] else woven)
+    gains_db = np.linspace(-3, 9.5, 6)
+    np.savetxt(folder / "gains", gains_db)
+    keys = {"file": f"?{name}", "channels": channels, "channel": channels - 1, "channel_layout": layout}
+    keys |= {"keep_pulses": kept[0], "keep_samples": kept[1], "offset": offset, "gain_db": "gains"}
+    keys |= {"variable": "scan.echo"} if name == "struct.MAT" else {}
+    echoes = sarfocus.read(describe(folder, keys | flags))
+    expected = (ECHO - offset * (1 + 1j)) * 10 ** (gains_db[:, None] / 20)
+    expected = (expected.conj() if flags["conjugate"] else expected)[slice(*kept[0]), slice(*kept[1])]
+    assert_allclose(echoes.samples, expected, rtol=1e-6)
+    assert echoes.waveform.start_hz == STEPPED["start_hz"] + kept[1][0] * STEPPED["step_hz"]
+
+    sarfocus.write(echoes, folder / "native")
+    again = sarfocus.read(folder / "native")
+    assert_allclose(again.samples, expected, rtol=1e-6)
+    assert (again.waveform, again.track) == (echoes.waveform, echoes.track)
+
+
+PULSED = {key: COMPRESSED[key] for key in ("carrier_hz", "sample_rate_hz", "first_sample_delay_s")}
+PULSED |= {"kind": "pulsed", "pulse_length_s": 4e-8, "chirp_rate_hz_per_s": 2e15}
+LINE = {"speed_m_per_s": 100, "prf_hz": 500, "height_m": 10, "effective_speed_m_per_s": 99}
+BINARY = {"file": "echo.bin", "dtype": "<i2", "per_pulse": 8, "header_bytes": 0, "channels": 1, "keep_pulses": [0, 6]}
+DESCRIPTIONS = [
+    {"samples": BINARY, "waveform": PULSED, "track": LINE, "beam": {"doppler_centroid_hz": 10, "width_deg": 20}},
+    {"samples": BINARY | {"offset": 1}, "waveform": COMPRESSED, "track": LINE, "beam": {"squint_deg": 3}},
+    {"samples": BINARY | {"background": "mean"}, "waveform": FMCW, "track": {"arm_m": 0.2, "step_deg": 1}},
+    {"samples": BINARY, "waveform": STEPPED | {"range_offset_m": 0}, "track": RAIL | {"look": "left"}},
+    {"samples": BINARY, "waveform": STEPPED, "track": {"positions": "track.csv", "prf_hz": 5, "terrain_height_m": 0}},
+]
+SLIPS = [0, -1, 1, 3, 0.5, 1e-9, 1e9, -1e9, 10**12, 1e30, True, "", "1", "a\nb", ".", [], [1], [1, 2], [[1, 2]], [[]]]
+
+
+@seeded(300)
+@given(st.data())
+def test_any_value_of_any_key_is_described_or_refused(new_folder, data):
+    folder, tables = new_folder(), data.draw(st.sampled_from(DESCRIPTIONS))
+    heading, key = data.draw(st.sampled_from([(heading, key) for heading in tables for key in tables[heading]]))
+    (folder / "echo.bin").write_bytes(bytes(range(192)))
+    (folder / "track.csv").write_text("x_m,y_m,z_m\n" + "".join(f"0.0{row},0,2\n" for row in range(6)))
+    tables = tables | {heading: tables[heading] | {key: data.draw(st.sampled_from(SLIPS))}}
+    if echoes := read_or_refuse(describe(folder, **tables)):
+        assert "pulses" in dict(as_lines(facts_of(echoes)))["echoes"]
+
+
+@seeded(200)
+@given(
+    name=st.sampled_from(["complex.npy", "records.npy", "archive.npz", "numpy.csv", "scan.wav"]),
+    place=st.integers(0, 199),
+    change=st.tuples(st.integers(0, 3), st.binary(max_size=3)),
+)
+def test_a_damaged_file_is_read_or_refused(new_folder, name, place, change):
+    folder = new_folder()
+    if name in SAVERS:
+        SAVERS[name](folder / name, ECHO)
+    path = describe(folder, {"file": name}) if name in SAVERS else described(folder, recording(), sync_channel=0)
+    content = (folder / name).read_bytes()
+    (folder / name).write_bytes(content[:place] + change[1] + content[place + change[0] :])
+    read_or_refuse(path)
