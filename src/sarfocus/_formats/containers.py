@@ -29,6 +29,7 @@ def _open_npz(path: Path, keys: SampleKeys) -> Stored:
     with parsing("a NumPy archive of numbers"), path.open("rb") as file:
         archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
         name = chosen_variable(keys.variable, archive.files)
+        assert archive.zip is not None
         check_room(archive.zip.getinfo(f"{name}.npy").file_size)
         stored: Stored = components(archive[name])
     return stored
