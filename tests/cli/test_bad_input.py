@@ -76,7 +76,7 @@ def test_a_nan_is_named_and_can_be_zeroed(folder):
 
 
 def test_a_job_too_large_for_memory(monkeypatch):
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=ECHO.nbytes // 2))
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=ECHO.nbytes // 100))
     assert "memory" in focus_error("--devices", "cpu")
 
 

@@ -68,7 +68,7 @@ def chirp_scaling(acquisition: Acquisition, grid: RadarGrid, window: Window, pad
         ),
         Pass(Axis.AZIMUTH, (compress_azimuth, *doppler.out_of_doppler()), gives="azimuth × range"),
     )
-    return PassWork(passes, (scaling.shortfall(), *chirps.shortfalls, *doppler.shortfalls))
+    return PassWork(passes, (scaling.shortfall(), *chirps.shortfalls, *doppler.shortfalls), doppler)
 
 
 @dataclass

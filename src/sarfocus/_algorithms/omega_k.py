@@ -50,7 +50,7 @@ def omega_k(acquisition: Acquisition, grid: RadarGrid, window: Window, pad: bool
         Pass(Axis.RANGE, migrate, gives="Doppler × closest range"),
         Pass(Axis.AZIMUTH, (mapping.azimuth_filter(), *doppler.out_of_doppler()), gives="azimuth × range"),
     )
-    return PassWork(passes, (mapping.shortfall(), *profiles.shortfalls, *doppler.shortfalls))
+    return PassWork(passes, (mapping.shortfall(), *profiles.shortfalls, *doppler.shortfalls), doppler)
 
 
 @dataclass

@@ -2,8 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from sarfocus._model.passes import Multiply, Pass, Put, Take, Transform
+
+if TYPE_CHECKING:
+    from sarfocus._algorithms.doppler import DopplerAxis
 
 SAME_IMAGE_DB = -25.0
 """An image counts as the matched filter's when the error around a point is below this."""
@@ -29,10 +33,14 @@ class Shortfall:
 
 @dataclass(frozen=True)
 class PassWork:
-    """The first shortfall is the algorithm's own. The others are shared by all that work in Doppler."""
+    """The first shortfall is the algorithm's own. The others are shared by all that work in Doppler.
+
+    With `doppler`, the last three passes go into it, along range, and out of it, and can be cut into blocks of pulses.
+    """
 
     passes: tuple[Pass, ...]
     shortfalls: tuple[Shortfall, ...]
+    doppler: "DopplerAxis | None" = None
 
     @property
     def worst(self) -> Shortfall:

@@ -1,11 +1,14 @@
-"""Turns the option `devices` into a device."""
+"""Turns the option `devices` into devices."""
 
 import re
 from functools import cache
+from itertools import dropwhile
 
 from sarfocus._devices.protocol import Device
+from sarfocus._devices.threads import core_count
 from sarfocus._model.errors import InputError
 
+_MOST_DEVICES = 64
 _INSTALL = (
     "A GPU needs NVIDIA's driver and CuPy: install sarfocus with the extra for the CUDA version that nvidia-smi "
     'shows, as in pip install ".[cuda13]" or ".[cuda12]" in its folder. Or use --devices cpu.'
@@ -26,28 +29,56 @@ def why_no_gpu(index: int = 0) -> str:
     return ""
 
 
-def choose_device(devices: str, samples_gpu: int | None) -> tuple[Device, str]:
-    """The device and a sentence that says which it is. `samples_gpu` is the GPU that holds the samples, if one does."""
-    named = re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", devices) if isinstance(devices, str) else None
-    if named is None:
-        raise InputError(f"devices must be one of auto, cpu, cuda or cuda:N, but it is {devices!r}.")
-    index = int(named[1]) if named[1] else samples_gpu or 0
-    reason = "" if devices == "cpu" else why_no_gpu(index)
-    if devices == "auto" and reason and samples_gpu is None:
-        index = next((other for other in range(1, _gpu_count()) if not why_no_gpu(other)), 0)
-        reason = why_no_gpu(index)
-    if reason and devices != "auto":
-        raise InputError(f"The device {devices} cannot be used: {reason}. {_INSTALL}")
-    device: Device
-    if devices == "cpu" or reason:
+def why_unusable(name: str) -> str:
+    return "" if name == "cpu" else why_no_gpu(int(name.removeprefix("cuda:")))
+
+
+def device_names(devices: str, default_gpu: int = 0) -> list[str]:
+    """The names in a list such as "cuda:0,cuda:1,cpu", each GPU with its number. "auto" has none."""
+    words = [each.strip().lower() for each in devices.split(",")] if isinstance(devices, str) else [""]
+    if words == ["auto"]:
+        return []
+    found = [re.fullmatch(r"cpu|cuda(?::(\d{1,4}))?", each) for each in words]
+    if not all(found) or len(found) > _MOST_DEVICES:
+        raise InputError(
+            f"devices must be one of auto, cpu, cuda or cuda:N, or a list of up to {_MOST_DEVICES} such as "
+            f"cuda:0,cuda:1,cpu, but it is {devices!r}."
+        )
+    return ["cpu" if each[0] == "cpu" else f"cuda:{int(each[1] or default_gpu)}" for each in found if each]
+
+
+def choose_devices(devices: str, samples_gpu: int | None) -> tuple[list[str], str]:
+    """The devices' names, and why `auto` found no GPU if it found none. `samples_gpu` holds the samples, if one does.
+
+    `auto` gives the first GPU that works, the later ones untried, and the CPU.
+    """
+    if names := device_names(devices, samples_gpu or 0):
+        for name in names:
+            if reason := why_unusable(name):
+                raise InputError(f"The device {name} cannot be used: {reason}. {_INSTALL}")
+        return names, ""
+    gpus = range(max(_gpu_count(), 1)) if samples_gpu is None else [samples_gpu]
+    working = [f"cuda:{index}" for index in dropwhile(why_no_gpu, gpus)]
+    if not working:
+        return ["cpu"], why_no_gpu(gpus[0])
+    return [*working, "cpu"] if samples_gpu is None else working, ""
+
+
+def open_device(name: str, sharers: int = 1, spared_cores: int = 0) -> Device:
+    """The device, with streams of its own. The CPU's cores, less those spared, are divided among its `sharers`."""
+    if name == "cpu":
         from sarfocus._devices.cpu.device import CpuDevice
 
-        device = CpuDevice()
-    else:
-        from sarfocus._devices.cuda.device import CudaDevice
+        return CpuDevice(max(1, (core_count() - spared_cores) // sharers))
+    from sarfocus._devices.cuda.device import CudaDevice
 
-        device = CudaDevice(index)
-    return device, f"Device: {device.name}, {device.description}" + (f" (no GPU: {reason})." if reason else ".")
+    return CudaDevice(int(name.removeprefix("cuda:")))
+
+
+def choose_device(devices: str, samples_gpu: int | None) -> tuple[Device, str]:
+    """The first of `choose_devices`, opened."""
+    names, reason = choose_devices(devices, samples_gpu)
+    return open_device(names[0]), reason
 
 
 def _gpu_count() -> int:

@@ -1,6 +1,8 @@
-"""The host's memory: how much is free, and arrays that start on a cache line."""
+"""The host's memory: how much is free, arrays that start on a cache line, and arrays that map a file."""
 
 import math
+import mmap
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -28,3 +30,20 @@ def aligned_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     memory = np.empty(size + _ALIGNMENT, np.uint8)
     start = -memory.ctypes.data % _ALIGNMENT
     return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def file_mapping(array: object) -> "np.memmap[Any, Any] | None":
+    """The whole memory map of a file of which this array is a view, if it is one."""
+    while array is not None:
+        base = getattr(array, "base", None)
+        if isinstance(array, np.memmap) and isinstance(base, mmap.mmap):
+            return array
+        array = base
+    return None
+
+
+def forget_mapped_pages(arrays: Iterable[object]) -> None:
+    """Let go of what was read of any files that these arrays map. It stays in the system's cache."""
+    for mapping in map(file_mapping, arrays):
+        if mapping is not None and mapping.mode == "r" and hasattr(mmap, "MADV_DONTNEED"):
+            mapping.base.madvise(mmap.MADV_DONTNEED)  # type: ignore[union-attr]

@@ -1,6 +1,7 @@
 """What the runner asks of a device. A CPU is a device like any other."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -38,6 +39,9 @@ class Device(Protocol):
 
     def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         """An array in the device's memory, with anything in it."""
+
+    def page_locked(self, array: Array) -> AbstractContextManager[None]:
+        """While this lasts, a contiguous array of the host's crosses the link at full speed. Its contents are lost."""
 
     def prepare_pass(self, work: Pass, shape: tuple[int, int], dtype: np.dtype[Any], spare_bytes: int) -> PreparedPass:
         """Make ready a pass over an array of this shape, computing in complex `dtype`, with scratch space that fits."""

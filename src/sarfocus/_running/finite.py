@@ -7,6 +7,17 @@ import numpy as np
 from sarfocus._devices.threads import cut
 from sarfocus._model.errors import InputError
 from sarfocus._model.samples import Samples
+from sarfocus._model.values import Array
+
+
+class NotFinite(Exception):
+    """A runner met a pixel that is NaN or infinite. The plan, which knows the recording, says why."""
+
+
+def check_finite(pixels: Array) -> None:
+    """After passes one row will do, since a transform along azimuth spreads a NaN over its column."""
+    if not np.isfinite(pixels).all():
+        raise NotFinite
 
 
 def refuse_invalid(samples: Samples, first_pulse: int) -> NoReturn:

@@ -1,15 +1,22 @@
 """What is asked of an algorithm, and what it answers before any device is touched."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
-from sarfocus._devices.protocol import Device
+from sarfocus._devices.protocol import Progress
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.grids import Grid
+from sarfocus._model.samples import Samples
+from sarfocus._model.sinks import Sink
+from sarfocus._model.values import Array
 from sarfocus._model.windows import Window
-from sarfocus._running.plans import Runner
+from sarfocus._running.account import Account
+from sarfocus._running.team import Team
+from sarfocus._running.workers import Worker
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,31 @@ class Request:
     real_samples: bool
 
 
+class Runner(ABC):
+    """A job arranged in one way on some workers. Several threads may call it at once.
+
+    way, words, reason: its name as the option spells it, what that means here, and why it was chosen.
+    host_bytes: the host's memory that it takes beside an image there.
+    load: its share of the scarcest memory. Two runners whose loads add up to 1 can work at once.
+    """
+
+    way: str
+    words: str
+    reason = ""
+    workers: Sequence[Worker] = ()
+    host_bytes = 0
+    load = 1.0
+
+    @property
+    def devices(self) -> str:
+        """As the option spells them."""
+        return ",".join({each.label: each.name for each in self.workers}.values())
+
+    @abstractmethod
+    def __call__(self, samples: Samples, pixels: Array | Sink, account: Account, progress: Progress) -> None:
+        """Fill `pixels` and wait for the end. It may raise `DeviceFailure` or `NotFinite`."""
+
+
 class Job(Protocol):
     """An algorithm's work for one request, not yet on any device."""
 
@@ -35,4 +67,5 @@ class Job(Protocol):
     def memory_bytes(self) -> int:
         """The image and the working space."""
 
-    def runner(self, device: Device) -> Runner: ...
+    def arrange(self, team: Team, samples: Samples | None) -> Runner:
+        """Choose a way of running. `samples` are like those that will be given, for measuring the devices."""

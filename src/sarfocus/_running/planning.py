@@ -2,13 +2,13 @@
 
 import builtins
 import inspect
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, cast
 
 import numpy as np
 
-from sarfocus._devices.choice import choose_device
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError, notices, warn
 from sarfocus._model.grids import Grid
@@ -17,9 +17,11 @@ from sarfocus._model.samples import as_samples
 from sarfocus._model.values import Array, Floats
 from sarfocus._model.windows import Window
 from sarfocus._running.algorithms import choose_algorithm
+from sarfocus._running.execution import Execution, describe
 from sarfocus._running.grid_request import Span, describe_grid, requested_grid, requested_pulses
 from sarfocus._running.jobs import Request
 from sarfocus._running.plans import Plan
+from sarfocus._running.team import INEXACT_WAYS, Team
 
 _PRECISIONS: dict[str, np.dtype[Any]] = {"mixed": np.dtype(np.complex64), "double": np.dtype(np.complex128)}
 _Options = ParamSpec("_Options")
@@ -42,11 +44,16 @@ def plan(
     azimuth: Span | None = None,
     terrain: float | Floats | None = None,
     zero_invalid: bool = False,
+    way: str = "auto",
+    memory: str | int | None = None,
+    gpu_memory: str | int | None = None,
+    scratch: str | os.PathLike[str] | None = None,
+    cluster: Any = None,
 ) -> Plan:
     """Make ready to focus these echoes, or any others with the same shape, waveform, track and beam.
 
     algorithm: "auto", "chirp-scaling", "omega-k" or "backprojection".
-    devices: "auto", "cpu", "cuda" or "cuda:N".
+    devices: "auto", "cpu", "cuda", "cuda:N", or several, as in "cuda:0,cuda:1,cpu".
     precision: "mixed" (phases in float64, samples in complex64) or "double".
     window: "none", "hann", "hamming", "taylor" or "kaiser:BETA", across the band and the aperture.
     pad: False gives an image of exactly the recording's shape, in which only the fully focused area is clean.
@@ -56,6 +63,10 @@ def plan(
         as text, "A:B:STEP", or an array of coordinates. What is left out is chosen from the data.
     terrain: the height in metres, as one number or one a pixel.
     zero_invalid: take NaN and infinite samples as zero, where otherwise they are an error.
+    way: "auto", "resident", "streamed", "shared", "split", "scratch" or "strips": how the work meets the devices.
+    memory, gpu_memory: the most to take of the host's and of each GPU's, as "4GB" or in bytes. Else, what is free.
+    scratch: the folder for a scene that is larger than memory. By default, the system's for temporary files.
+    cluster: a Dask `Client`, or the address of its scheduler.
     """
     if not isinstance(echoes, Echoes):
         raise InputError(f"Only Echoes can be focused, not {type(echoes).__name__}. sarfocus.read gives them.")
@@ -72,22 +83,30 @@ def plan(
     request = Request(acquisition, grid, Window(window), bool(pad), dtype, samples.is_real)
     name, reason, job = choose_algorithm(algorithm, request)
     first_part: Array = samples.parts[0]
-    device, device_notice = choose_device(devices, first_part.device.id if samples.on_gpu else None)
-    runner = job.runner(device)
+    team = Team(devices, way, memory, gpu_memory, scratch, cluster, first_part.device.id if samples.on_gpu else None)
+    execution = Execution(job, team, samples.crop(kept, builtins.range(samples.shape[1])))
+    runner = execution.runner
 
     if algorithm == "auto":
         notices.info("Algorithm: %s, %s.", name, reason)
     if grid_was_chosen:
         notices.info("Grid: %s.", describe_grid(grid))
-    notices.info("%s", device_notice)
+    for worker in {each.name: each for each in runner.workers}.values():
+        no_gpu = f" (no GPU: {team.why_no_gpu})" if team.why_no_gpu else ""
+        notices.info("Device: %s, %s%s.", worker.name, worker.device.description, no_gpu)
+    if runner.way != "resident" or runner.reason or cluster is not None:
+        notices.info("%s", describe(runner))
     for message in job.warnings:
         warn(message)
-    options: dict[str, str | bool] = {"algorithm": name, "devices": device.name, "precision": precision}
+    options: dict[str, str | bool] = {"algorithm": name, "devices": runner.devices, "precision": precision}
     options |= {"window": window, "pad": bool(pad), "zero_invalid": bool(zero_invalid)}
     if pulses is not None:
         options["pulses"] = f"{kept.start}:{kept.stop}"
+    if runner.way in INEXACT_WAYS:
+        limits = {"memory": team.memory, "gpu_memory": team.gpu_memory}
+        options |= {"way": runner.way} | {name: f"{size / 1e6:f}MB" for name, size in limits.items() if size}
     provenance = Provenance(acquisition, echoes._origin, options, tuple(job.warnings))
-    return Plan(runner, device, dtype, grid, samples, kept, provenance)
+    return Plan(execution, dtype, grid, samples, kept, provenance)
 
 
 def _run_once(

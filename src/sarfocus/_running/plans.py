@@ -1,52 +1,56 @@
 """A job made ready once, to be run on any samples of the same recording geometry."""
 
+import logging
 import math
-import threading
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from sarfocus._devices.host_memory import aligned_empty, free_host_bytes
-from sarfocus._devices.protocol import Device, Progress
-from sarfocus._model.errors import InputError
+from sarfocus._devices.protocol import Progress
+from sarfocus._model.errors import InputError, notices
 from sarfocus._model.grids import Grid
 from sarfocus._model.image import Image, Provenance
 from sarfocus._model.samples import Samples, as_samples, is_on_gpu
+from sarfocus._model.sinks import FileRows, Sink
 from sarfocus._model.values import Array
 from sarfocus._model.waveforms import Fmcw
+from sarfocus._running.account import Account
 from sarfocus._running.budget import check_fits
-from sarfocus._running.finite import refuse_invalid
-
-
-class Runner(Protocol):
-    def __call__(self, samples: Samples, pixels: Array, progress: Progress) -> None:
-        """Fill `pixels`, which are on the host or on the runner's device, and wait for the end."""
-
-    def witness(self, pixels: Array) -> Array:
-        """Pixels that are all finite only if the whole image is."""
+from sarfocus._running.courses import quietly
+from sarfocus._running.execution import Execution
+from sarfocus._running.finite import NotFinite, refuse_invalid
+from sarfocus._running.scratch_files import scratch_file
+from sarfocus._running.team import WAYS_FOR_GPU_ARRAYS
 
 
 class Plan:
     """Made by `sarfocus.plan`. Call it with samples, again and again, at no set-up cost.
 
-    grid: where the pixels lie. algorithm, devices: what was chosen, spelt as the options are.
+    grid: where the pixels lie. algorithm, devices, way: what was chosen, spelt as the options are.
+    Calls from two threads overlap where that gains time, as on a GPU with room for two scenes.
     """
 
     def __init__(
         self,
-        runner: Runner,
-        device: Device,
+        execution: Execution,
         dtype: np.dtype[Any],
         grid: Grid,
         recording: Samples,
         pulses: range,
         provenance: Provenance,
     ) -> None:
-        self.grid, self.algorithm, self.devices = grid, str(provenance.options["algorithm"]), device.name
-        self._runner, self._device, self._dtype, self._provenance = runner, device, dtype, provenance
+        self.grid, self.algorithm = grid, str(provenance.options["algorithm"])
+        self._execution, self._dtype, self._provenance = execution, dtype, provenance
         self._shape, self._is_real, self._pulses = recording.shape, recording.is_real, pulses
-        # The scratch space is the plan's own, so calls from several threads take turns.
-        self._lock = threading.Lock()
+
+    @property
+    def devices(self) -> str:
+        return self._execution.runner.devices
+
+    @property
+    def way(self) -> str:
+        return self._execution.runner.way
 
     def __call__(self, samples: Array, out: Array | None = None, progress: Progress | None = None) -> Image:
         """Focus `samples`, which have the shape of those that were planned for, and are left as they are.
@@ -56,13 +60,33 @@ class Plan:
         """
         source = self._source(samples)
         pixels = self._new_pixels(source) if out is None else self._checked(out, source)
-        with self._lock:
-            self._runner(source, pixels, progress or (lambda _: None))
-        if not np.isfinite(self._runner.witness(pixels)).all():
+        if pixels is None:
+            with scratch_file(self._execution.team.scratch, self._image_bytes) as file:
+                notices.info("The image is too large for memory, so its pixels map a scratch file.")
+                account = self._fill(source, FileRows(file, 0, self.grid.shape, self._dtype), progress)
+                pixels = np.memmap(file, self._dtype, "r+", 0, self.grid.shape)
+        else:
+            account = self._fill(source, pixels, progress)
+        if notices.isEnabledFor(logging.DEBUG):
+            notices.debug("%s", "\n".join(account.lines()))
+        return Image(pixels, self.grid, _provenance=self._provenance)
+
+    def _into(self, samples: Array, sink: Sink, progress: Progress | None = None) -> Account:
+        """As a call, with the image's rows handed to `sink`."""
+        return self._fill(self._source(samples), sink, progress)
+
+    def _fill(self, source: Samples, pixels: Array | Sink, progress: Progress | None) -> Account:
+        try:
+            account = self._execution(source, pixels, progress or quietly)
+        except NotFinite:
             refuse_invalid(source, self._provenance.acquisition.track.first_pulse)
         if progress:
             progress(1.0)
-        return Image(pixels, self.grid, _provenance=self._provenance)
+        return account
+
+    @property
+    def _image_bytes(self) -> int:
+        return math.prod(self.grid.shape) * self._dtype.itemsize
 
     def _source(self, samples: Array) -> Samples:
         source = as_samples(samples)
@@ -80,12 +104,15 @@ class Plan:
             source = source.conjugated()
         return source if len(self._pulses) == len(source) else source.crop(self._pulses, range(self._shape[1]))
 
-    def _new_pixels(self, source: Samples) -> Array:
-        size = math.prod(self.grid.shape) * self._dtype.itemsize
+    def _new_pixels(self, source: Samples) -> Array | None:
+        """None if the host has no room for them."""
+        runner, size = self._execution.runner, self._image_bytes
         if source.on_gpu:
-            check_fits(size, self._device.free_bytes(), self._device.name)
-            return self._device.allocate(self.grid.shape, self._dtype)
-        check_fits(size, free_host_bytes(), "cpu")
+            device = runner.workers[0].origin.device
+            check_fits(size, device.free_bytes(), device.name)
+            return device.allocate(self.grid.shape, self._dtype)
+        if size > min(self._execution.team.host_bytes - runner.host_bytes, free_host_bytes()):
+            return None
         return aligned_empty(self.grid.shape, self._dtype)
 
     def _checked(self, out: Array, source: Samples) -> Array:
@@ -101,8 +128,8 @@ class Plan:
         return out
 
     def _check_place(self, what: str, array: Array) -> None:
-        if is_on_gpu(array) and f"cuda:{array.device.id}" != self.devices:
+        if is_on_gpu(array) and (f"cuda:{array.device.id}" != self.devices or self.way not in WAYS_FOR_GPU_ARRAYS):
             raise InputError(
-                f"The {what} are on cuda:{array.device.id}, but the plan runs on {self.devices}. "
+                f"The {what} are on cuda:{array.device.id}, but the plan runs on {self.devices}, {self.way}. "
                 "Copy them to the host with .get(), or plan for their device."
             )

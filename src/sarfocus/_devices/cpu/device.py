@@ -1,5 +1,6 @@
 """The host's cores as a device."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,16 @@ from sarfocus._devices.host_memory import aligned_empty, free_host_bytes
 from sarfocus._devices.threads import core_count
 from sarfocus._model.passes import Pass
 
+# A thread has two buffers of 16 lines, and the transform some of its own.
+_LINES_A_THREAD = 40
+
 
 class CpuDevice:
     name = "cpu"
     is_host = True
 
-    def __init__(self) -> None:
-        self.threads = core_count()
+    def __init__(self, threads: int | None = None) -> None:
+        self.threads = threads or core_count()
         self.description = f"{self.threads} thread{'s' if self.threads > 1 else ''}"
 
     def free_bytes(self) -> int:
@@ -25,5 +29,9 @@ class CpuDevice:
     def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
         return aligned_empty(shape, dtype)
 
+    def page_locked(self, array: NDArray[Any]) -> AbstractContextManager[None]:
+        return nullcontext()
+
     def prepare_pass(self, work: Pass, shape: tuple[int, int], dtype: np.dtype[Any], spare_bytes: int) -> CpuPass:
-        return CpuPass(work, shape, dtype, self.threads)
+        thread_bytes = _LINES_A_THREAD * max(work.lengths(shape[work.axis])) * dtype.itemsize
+        return CpuPass(work, shape, dtype, max(1, min(self.threads, spare_bytes // thread_bytes)))

@@ -1,11 +1,13 @@
 """One NVIDIA GPU as a device."""
 
+from contextlib import AbstractContextManager
 from typing import Any
 
 import cupy
 import numpy as np
 
 from sarfocus._devices.cuda.blocks import Lane
+from sarfocus._devices.cuda.page_locks import page_locked
 from sarfocus._devices.cuda.passes import CudaPass
 from sarfocus._model.passes import Axis, Pass, Transform
 from sarfocus._model.samples import as_samples
@@ -34,6 +36,9 @@ class CudaDevice:
     def allocate(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         with self.gpu:
             return cupy.empty(shape, dtype)
+
+    def page_locked(self, array: Array) -> AbstractContextManager[None]:
+        return page_locked(array, self.gpu)
 
     def prepare_pass(self, work: Pass, shape: tuple[int, int], dtype: np.dtype[Any], spare_bytes: int) -> CudaPass:
         with self.gpu:

@@ -1,0 +1,39 @@
+"""Page-locks host memory that already exists, which takes a twentieth of the time of allocating it locked."""
+
+import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import cupy
+import numpy as np
+from numpy.typing import NDArray
+
+from sarfocus._devices.host_memory import file_mapping
+from sarfocus._devices.threads import core_count, cut, spread
+
+_runtime = cupy.cuda.runtime
+_UNREGISTERED = 0  # cudaMemoryTypeUnregistered
+_FOR_EVERY_GPU = 1  # cudaHostRegisterPortable
+_BYTES_A_TOUCH = 1 << 25
+
+
+@contextmanager
+def page_locked(array: NDArray[Any], gpu: Any) -> Iterator[None]:
+    """`array` is contiguous, and what it holds is lost. If the system refuses, blocks are staged instead."""
+    address, locked = array.ctypes.data, False
+    with gpu:
+        if file_mapping(array) is None and _runtime.pointerGetAttributes(address).type == _UNREGISTERED:
+            # Left to the driver, fresh pages would be brought in by one thread.
+            memory = array.reshape(-1).view(np.uint8)
+            parts = cut(range(len(memory)), _BYTES_A_TOUCH)
+            spread(lambda _, part: memory[part.start : part.stop : mmap.PAGESIZE].fill(0), parts, core_count())
+            with suppress(_runtime.CUDARuntimeError):
+                _runtime.hostRegister(address, array.nbytes, _FOR_EVERY_GPU)
+                locked = True
+    try:
+        yield
+    finally:
+        if locked:
+            with suppress(_runtime.CUDARuntimeError), gpu:
+                _runtime.hostUnregister(address)

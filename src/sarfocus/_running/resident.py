@@ -1,0 +1,121 @@
+"""Runs passes on one device, with the scene resident there.
+
+Every pass works in place on one array, large enough for each shape that the scene takes. That array is the image itself
+whenever it can be. Only the first pass reads the samples and only the last writes the image, so on a GPU the transfers
+overlap those two.
+"""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+from sarfocus._devices.host_memory import aligned_empty
+from sarfocus._devices.protocol import Progress
+from sarfocus._devices.threads import cut
+from sarfocus._model.samples import Samples, as_samples, is_on_gpu
+from sarfocus._model.sinks import Sink, is_array
+from sarfocus._model.values import Array
+from sarfocus._running.account import Account
+from sarfocus._running.budget import check_fits
+from sarfocus._running.courses import Course, Stage, copying, part_of, quietly, spare_bytes
+from sarfocus._running.finite import check_finite
+from sarfocus._running.jobs import Runner
+from sarfocus._running.team import Team
+from sarfocus._running.workers import Worker
+
+_DELIVERY_BYTES, _AMPLE_STAGING_BYTES = 1 << 25, 1 << 32
+_directions: defaultdict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
+
+
+def _turn(worker: Worker, direction: str, crosses: bool) -> AbstractContextManager[Any]:
+    """One scene at a time goes each way over a GPU's link.
+
+    Two that shared a direction would arrive together and leave together. Taking turns puts one's way up beside the
+    other's way down.
+    """
+    return _directions[worker.name, direction] if crosses and not worker.is_host else nullcontext()
+
+
+class Residence:
+    """A course ready on a worker, which may take `device_bytes` of its own memory and `host_bytes` of the host's."""
+
+    def __init__(self, worker: Worker, course: Course, device_bytes: int, host_bytes: int) -> None:
+        self._worker, self._course = worker, course
+        left = device_bytes - course.work_bytes
+        self._spare = spare_bytes(worker, left, left if worker.is_host else host_bytes)
+        self._delivery_bytes = min(_DELIVERY_BYTES, host_bytes // 4)
+        # The CPU keeps scratch space for each pass, where a GPU's passes share theirs.
+        each = self._spare // len(course.passes) if worker.is_host else self._spare
+        self._stages = [Stage(worker, course, number, each) for number in range(len(course.passes))]
+
+    def __call__(self, samples: Samples, pixels: Array | Sink, account: Account, progress: Progress) -> None:
+        worker, course, last = self._worker, self._course, len(self._stages) - 1
+        direct, to_host = is_array(pixels), not is_on_gpu(pixels)
+        at_home = direct and to_host == worker.is_host
+        work = pixels if at_home and course.in_place else worker.space(course.work_shape, course.dtype)
+        source, share = samples, 1 / (len(self._stages) + (not direct))
+        for number, stage in enumerate(self._stages):
+            rows, columns = course.shapes[number + 1]
+            up, down = number == 0 and not samples.on_gpu, number == last and direct and to_host
+            sink = pixels if number == last and direct else work[:rows, :columns]  # type: ignore[index]
+            with _turn(worker, "up", up), _turn(worker, "down", down):
+                stage.run(source, sink, stage.lines, account, part_of(progress, number * share, share), (up, down))
+            source = as_samples(sink)
+        check_finite(sink[len(sink) // 2])  # type: ignore[index, arg-type]
+        if not direct:
+            self._deliver(sink, pixels, account, part_of(progress, 1 - share, share))
+
+    def _deliver(self, image: Array, sink: Sink, account: Account, progress: Progress) -> None:
+        """Hand the image to a sink that is no array, by way of one small buffer."""
+        worker, (rows, columns) = self._worker, image.shape
+        blocks = cut(range(rows), max(1, self._delivery_bytes // (columns * image.itemsize)))
+        if worker.is_host:
+            for block in blocks:
+                sink[block.start : block.stop] = image[block.start : block.stop]
+                progress(block.stop / rows)
+            return
+        buffer = aligned_empty((len(blocks[0]), columns), image.dtype)
+        stage = Stage(worker, Course((copying(columns),), buffer.shape, image.dtype), 0, self._spare)
+        with worker.device.page_locked(buffer):
+            for block in blocks:
+                source = as_samples(image[block.start : block.stop])
+                stage.run(source, buffer, range(len(block)), account, quietly, (False, True))
+                sink[block.start : block.stop] = buffer[: len(block)]
+                progress(block.stop / rows)
+
+
+class ResidentRunner(Runner):
+    """Where a GPU has room for two scenes, calls from two threads overlap, and keep its link busy both ways."""
+
+    way = "resident"
+
+    def __init__(self, course: Course, team: Team, worker: Worker) -> None:
+        needed, budget = course.resident_bytes(worker), team.budget(worker)
+        check_fits(needed, budget, worker.name, "Leave the way of running to auto, or allow more memory.")
+        self.workers, self.words = [worker], "with the scene in its memory"
+        self.load = needed / budget
+        staging_bytes = min(team.host_bytes // 2, _AMPLE_STAGING_BYTES)
+        self.host_bytes = min(staging_bytes, course.work_bytes)
+        if worker.is_host:
+            self.host_bytes = needed - course.work_bytes * course.in_place
+        self._places = 2 if not worker.is_host and 2.5 * needed <= budget else 1
+        self._make = lambda: Residence(worker.twin(), course, budget // self._places, staging_bytes // self._places)
+        self._free, self._admission = [self._make()], threading.Semaphore(self._places)
+
+    def __call__(self, samples: Samples, pixels: Array | Sink, account: Account, progress: Progress) -> None:
+        with self._residence() as residence:
+            residence(samples, pixels, account, progress)
+
+    @contextmanager
+    def _residence(self) -> Iterator[Residence]:
+        with self._admission:
+            try:
+                residence = self._free.pop()
+            except IndexError:
+                residence = self._make()
+            try:
+                yield residence
+            finally:
+                self._free.append(residence)

@@ -1,0 +1,135 @@
+"""Runs passes over a scene that is larger than the host's memory, by way of a scratch file.
+
+The passes and their transform sizes are those of any other way of running, and so is the image. Each device gets two
+workers, so that one computes while the other reads or writes.
+"""
+
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from sarfocus._devices.host_memory import aligned_empty, forget_mapped_pages
+from sarfocus._devices.protocol import Progress
+from sarfocus._devices.threads import cut
+from sarfocus._model.lines import of_lines
+from sarfocus._model.passes import Axis
+from sarfocus._model.samples import Samples, as_samples
+from sarfocus._model.sinks import Sink
+from sarfocus._model.values import Array
+from sarfocus._running.account import Account
+from sarfocus._running.budget import check_fits, in_words
+from sarfocus._running.courses import Course, Stage, copying, part_of, spare_bytes
+from sarfocus._running.finite import check_finite
+from sarfocus._running.jobs import Runner
+from sarfocus._running.scheduler import Pace, deal
+from sarfocus._running.scratch_files import Panels, scratch_file
+from sarfocus._running.team import Team
+from sarfocus._running.workers import Worker
+
+_LARGEST_BLOCK_BYTES = 1 << 27
+# Fewer lines than this would turn the file's reads into single pixels.
+_FEWEST_LINES = 8
+# A worker's block, its device's scratch space, and the pages of the input and the coefficients that it has in hand.
+_BLOCKS_A_WORKER = 3
+
+
+class ScratchRunner(Runner):
+    way = "scratch"
+
+    def __init__(self, course: Course, team: Team, workers: Sequence[Worker]) -> None:
+        # The recording and the image lie in rows, so they are copied in rows where their passes want columns.
+        before = (copying(course.shape[1]),) * (course.passes[0].axis == Axis.AZIMUTH)
+        after = (copying(course.shapes[-1][1]),) * (course.passes[-1].axis == Axis.AZIMUTH)
+        self._course = course = replace(course, passes=(*before, *course.passes, *after))
+        self._computed = range(len(before), len(course.passes) - len(after))
+        self.workers, self._team, self._lock = (
+            [each.twin() for each in workers for _ in range(2)],
+            team,
+            threading.Lock(),
+        )
+
+        parts = _BLOCKS_A_WORKER * len(self.workers)
+        longest_bytes = max(map(course.line_bytes, range(len(course.passes))))
+        remedy = "Allow more with --memory, or use --way strips."
+        check_fits(parts * _FEWEST_LINES * longest_bytes, team.host_bytes, "cpu", remedy)
+        for worker in workers:
+            check_fits(2 * course.least_spare_bytes(worker), team.budget(worker), worker.name)
+        wanted = max(min(_LARGEST_BLOCK_BYTES, course.work_bytes // 8), _FEWEST_LINES * longest_bytes)
+        self._block_bytes = min(team.host_bytes // parts, wanted)
+        self._lines = {axis: self._lines_a_block(axis) for axis in Axis}
+        self._size = Panels.size(course.work_shape, self._lines[Axis.AZIMUTH], course.dtype)
+        self.host_bytes = parts * self._block_bytes
+        self.words = f"in blocks of {in_words(self._block_bytes)} through {in_words(self._size)} in {team.scratch}"
+
+    def _lines_a_block(self, axis: Axis) -> int:
+        course = self._course
+        numbers = [number for number, each in enumerate(course.passes) if each.axis == axis]
+        lines = self._block_bytes // max(map(course.line_bytes, numbers), default=1)
+        return min(lines if lines < 16 else lines // 16 * 16, course.work_shape[1 - axis])
+
+    def __call__(self, samples: Samples, pixels: Sink, account: Account, progress: Progress) -> None:
+        course, share = self._course, 1 / len(self._course.passes)
+        with (
+            self._lock,
+            scratch_file(self._team.scratch, self._size, ", use --way strips, which needs none") as file,
+            ExitStack() as stack,
+        ):
+            panels = Panels(file, course.work_shape, self._lines[Axis.AZIMUTH], course.dtype)
+            buffers = {
+                each: aligned_empty((self._block_bytes // course.dtype.itemsize,), course.dtype)
+                for each in self.workers
+            }
+            for worker, buffer in buffers.items():
+                if not worker.is_host and not worker.failed:
+                    stack.enter_context(worker.device.page_locked(buffer))
+            for number in range(len(course.passes)):
+                self._sweep(number, samples, panels, pixels, buffers, account, part_of(progress, number * share, share))
+
+    def _sweep(
+        self,
+        number: int,
+        samples: Samples,
+        panels: Panels,
+        pixels: Sink,
+        buffers: dict[Worker, Array],
+        account: Account,
+        progress: Progress,
+    ) -> None:
+        course, workers = self._course, [each for each in self.workers if not each.failed]
+        each, axis = course.passes[number], course.passes[number].axis
+        length, result_length = course.shapes[number][axis], course.shapes[number + 1][axis]
+        blocks = cut(range(course.lines(number)), self._lines[axis])
+
+        def work(index: int, run: range, report: Progress) -> None:
+            worker, lines = workers[index], blocks[run.start]
+            rows, columns = axis.shape(len(lines), max(length, result_length))
+            buffer = buffers[worker][: rows * columns].reshape(rows, columns)
+            given, result = (buffer[tuple(map(slice, axis.shape(len(lines), n)))] for n in (length, result_length))
+            corner = axis.shape(lines.start, 0)
+            if number > 0:
+                panels.read(*corner, given)
+            if number in self._computed:
+                source = as_samples(given) if number > 0 else samples.crop(lines, range(length))
+                part = Course((of_lines(each, lines),), source.shape, course.dtype)
+                spare = spare_bytes(worker, self._team.budget(worker) // 2, self._block_bytes)
+                Stage(worker, part, 0, spare).run(source, result, range(len(lines)), account, report)
+            elif number == 0:
+                samples.decode(lines, range(length), result)
+            if number == 0:
+                forget_mapped_pages(samples.parts)
+            if number < len(course.passes) - 1:
+                panels.write(*corner, result)
+            else:
+                check_finite(result[len(result) // 2])
+                pixels[lines.start : lines.stop] = result
+
+        deal(
+            [len(lines) for lines in blocks],
+            workers,
+            [Pace() for _ in workers],
+            work,
+            progress,
+            repeatable=True,
+            most=1,
+        )
