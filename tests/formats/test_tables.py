@@ -95,7 +95,7 @@ def test_a_doubtful_column_is_refused(saved, text, words):
         ("1 2 4\n4 5 6\n7 8", "Line 3 has 2 values, but line 1 has 3"),
         ("1,2,4\n4,,6", "Line 2, column 2, is empty"),
         ("1,2,4\n#N/A,5,6\n7,8,9", "Line 2, column 1, holds '#N/A'"),
-        ("#DIV/0!,2,4\n4,5,6", "Line 1, column 1, holds '#DIV/0!'"),
+        ("#DIV/0!,#N/A,4\n4,5,6", "Line 1, column 1, holds '#DIV/0!'"),
         ("1.5,(2.5)\n4,5", r"holds '\(2.5\)'"),
         ("1.234,5;2\n3;4", "marks for thousands"),
         ("1,234\t567\n-2,001\t4", "decimals or thousands"),

@@ -17,7 +17,8 @@ from sarfocus._model.values import Floats
 
 _MOST_MEGABYTES = 256
 # A spreadsheet's error, such as #N/A or #DIV/0!, starts a row of numbers and no comment.
-_COMMENT = re.compile(r"\s*(%|//|#(?!N/?[AVD]\b|[A-Z/0]+[!?]))")
+_CELL_ERROR = re.compile(r"#(N/?[AVD]\b|[A-Z/0]+[!?])")
+_COMMENT = re.compile(rf"\s*(?!{_CELL_ERROR.pattern})(#|%|//)")
 _WORD = re.compile(r"""[^\s;,|"']+""")
 
 
@@ -112,8 +113,9 @@ def _is_number(word: str) -> bool:
 
 
 def _share_of_numbers(line: str) -> float:
+    """Cells that stand for a number count too, or a spoilt first row would pass for a title."""
     words = [word for word in _WORD.findall(line) if word not in ("+", "-")]
-    return sum(map(_is_number, words)) / max(len(words), 1)
+    return sum(_is_number(word.strip("()")) or bool(_CELL_ERROR.match(word)) for word in words) / max(len(words), 1)
 
 
 def _separator(line: str, one_column: bool) -> str:
