@@ -20,6 +20,7 @@ _SURE, _CONFIRMING, _SURE_ALONE = 6.0, 3.0, 12.0
 _NEIGHBOURS = 6
 # Slipped cycles are as large as any motion, and only noisy points slip.
 _NEVER_SLIPS_RAD = 0.15
+_MOST_MISFIT_RAD = 0.5
 _ENDS_AT = 0.7
 _NEAR_QUARTER_WAVE = 0.6
 # An area that moves reaches this share of its range from where it was first seen.
@@ -88,6 +89,12 @@ def reviewed(
         message = "Too few stable points can serve as a reference, so the atmosphere is not removed. See stable_area."
         found.append(Condition(Event("warning", "reference", "site", message, tracker.time_s)))
     known = {(each.event.kind, each.event.subject): each for each in conditions}
+    if tracker.misfit_mm * view.radians_per_mm > _MOST_MISFIT_RAD * (_ENDS_AT if ("misfit", "site") in known else 1):
+        message = (
+            f"The points that should be still disagree by {tracker.misfit_mm:.2f} mm, so displacements are no better "
+            "than that. If much of the ground moves, set stable_area. If it is steep, set terrain."
+        )
+        found.append(Condition(Event("warning", "misfit", "site", message, tracker.time_s)))
     return holding + [known.get((each.event.kind, each.event.subject), each) for each in found]
 
 
@@ -98,6 +105,7 @@ def changes(before: Sequence[Condition], after: Sequence[Condition], time_s: flo
         "fast": "{subject} is no longer near {rule}.",
         "lost": "{subject} is measured again. Motion of over λ/4 while it was lost cannot be seen.",
         "reference": "The atmosphere is removed again.",
+        "misfit": "The points that should be still agree again.",
         "silence": "Scans arrive again.",
     }
     ended = [
@@ -120,7 +128,8 @@ def point_forecast(points: Points, index: int) -> Forecast | None:
 
 def forecast_words(found: Forecast, clock: Clock) -> str:
     latest = "any later time" if found.latest_s is None else clock.words(found.latest_s)
-    return f"Inverse velocity points to failure at {clock.words(found.time_s)} (95%: {clock.words(found.earliest_s)} to {latest})."
+    interval = f"{clock.words(found.earliest_s)} to {latest}"
+    return f"Inverse velocity points to failure at {clock.words(found.time_s)} (95%: {interval})."
 
 
 @dataclass(frozen=True)
@@ -183,8 +192,8 @@ class _Review:
         way = "away from" if moved_mm > 0 else "towards"
         if rule.kind == "fast":
             message = (
-                f"{who} moved {abs(moved_mm):.2f} mm in one scan, and λ/4 is {self.view.quarter_wave_mm:.2f} mm. Faster "
-                "motion can be misread by multiples of λ/2. Scan more often."
+                f"{who} moved {abs(moved_mm):.2f} mm in one scan, and λ/4 is {self.view.quarter_wave_mm:.2f} mm. "
+                "Faster motion can be misread by multiples of λ/2. Scan more often."
             )
         else:
             message = f"{who} moves {way} the radar at {3600 * abs(moved_mm) / span_s:.3g} mm/h, above {rule.name}."

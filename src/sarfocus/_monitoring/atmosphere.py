@@ -32,10 +32,15 @@ _OPTIONAL = (
     (term.RANGE_BEND,),
     (term.SHIFT_ACROSS, term.SHIFT_AHEAD),
     (term.SHIFT_UP,),
+    (term.HEIGHT, term.BEARING),
     (term.TWIST,),
     (term.BEARING_BEND,),
 )
 _SEARCH_POINTS = 160
+# One term more must shrink the misfit to 0.8/1.2 of what it was. A creeping patch can account for nearly that.
+_WORTHWHILE, _PRICE_OF_A_TERM = 0.8, 1.2
+_LEAST_POOL, _USUAL_POOL = 4, 12
+_LEAST_POOLS, _MOST_POOLS = 16, 250
 
 
 def wrapped(phase: Floats) -> Floats:
@@ -128,33 +133,81 @@ def fit_paths(
     terms, coefficients = list(active), np.zeros(term.TERMS)
     if most < 1:
         return coefficients, terms
-    fit = robust_fit(design[:, terms[:most]], paths)
-    while better := _extended(design, paths, terms, fit, (hinted, *_OPTIONAL), most):
-        terms, fit = better
+    terms, fit = _grown(design, paths, terms, hinted, most)
+    residuals = paths - design[:, terms[:most]] @ fit
+    still = np.abs(residuals) < 4 * max(robust_scale(residuals, len(fit)), LEAST_SCALE)
+    if still.sum() >= _LEAST_POOL * max(_LEAST_POOLS, 3 * len(fit)):
+        design, paths = _pooled(design[still], paths[still], len(fit))
+        most = min(most, len(paths) // 3)
+        terms, fit = _grown(design, paths, terms, (), most)
     coefficients[terms[:most]] = fit
     return coefficients, terms
 
 
-def _extended(
-    design: Floats, paths: Floats, terms: list[int], fit: Floats, groups: Sequence[Sequence[int]], most: int
-) -> tuple[list[int], Floats] | None:
-    """The terms and their fit with the one group more that helps most, if any helps beyond chance."""
-    if len(terms) >= most:
-        return None
-    residuals = paths - design[:, terms] @ fit
-    scale = robust_scale(residuals, len(terms))
-    if scale < LEAST_SCALE / 4:
-        return None
-    weights, trials = tukey_weights(residuals, scale), []
-    for group in groups:
-        wider = list(dict.fromkeys([*terms, *group]))
-        if len(terms) < len(wider) <= most:
-            left = residuals - design[:, wider] @ weighted_fit(design[:, wider], residuals, weights)
-            gain = (weights.sum() - len(wider)) * np.log((weights @ residuals**2) / (weights @ left**2 + 1e-300))
-            trials.append((gain - 6 * (len(wider) - len(terms)), wider))
-    for gain, wider in sorted(trials, reverse=True)[:2]:
-        if gain > 10:
+def _pooled(design: Floats, paths: Floats, terms: int) -> tuple[Floats, Floats]:
+    """The rows of neighbouring points summed, at unit noise.
+
+    A patch that has moved by twice the noise hides among single points and bends the fit. Among pools it stands out.
+    """
+    count = len(paths)
+    size = max(min(count // max(_LEAST_POOLS, 3 * terms), _USUAL_POOL), count // _MOST_POOLS)
+    weight, range_term = design[:, term.CONSTANT], design[:, term.RANGE]
+    strip = np.argsort(np.argsort(design[:, term.BEARING] / range_term)) * round(np.sqrt(count / size)) // count
+    # Up one strip of bearing and down the next.
+    order = np.lexsort((range_term / weight * (1 - 2 * (strip % 2)), strip))
+    pools = order[: count - count % size].reshape(-1, size)
+    weight = weight[pools] / np.linalg.norm(weight[pools], axis=1, keepdims=True)
+    return np.einsum("pm,pmt->pt", weight, design[pools]), np.sum(weight * paths[pools], axis=1)
+
+
+def _grown(
+    design: Floats, paths: Floats, terms: list[int], hinted: Sequence[int], most: int
+) -> tuple[list[int], Floats]:
+    """These terms and as many more as the paths need, and the robust fit of the first `most`."""
+    fit = robust_fit(design[:, terms[:most]], paths)
+    while len(terms) < most:
+        residuals = paths - design[:, terms] @ fit
+        scale, trials = robust_scale(residuals, len(terms)), []
+        if scale < LEAST_SCALE / 4:
+            break
+        groups = (hinted, *_OPTIONAL)
+        tried = _promising(design, residuals, tukey_weights(residuals, scale), terms, groups, most)
+        if scale > 3:
+            # So poor a fit cannot tell which points move, and they mislead least squares.
+            tried += [each for each in _widened(terms, groups, most) if each not in tried]
+        for wider in tried:
             other = robust_fit(design[:, wider], paths)
-            if robust_scale(paths - design[:, wider] @ other, len(wider)) < 0.85 * scale:
-                return wider, other
-    return None
+            left = robust_scale(paths - design[:, wider] @ other, len(wider))
+            trials.append((left * _PRICE_OF_A_TERM ** (len(wider) - len(terms)), wider, other))
+        if not trials or (best := min(trials, key=lambda trial: trial[0]))[0] > _WORTHWHILE * scale:
+            break
+        _, terms, fit = best
+    return terms, fit
+
+
+def _widened(terms: list[int], groups: Sequence[Sequence[int]], most: int) -> list[list[int]]:
+    wider = (list(dict.fromkeys([*terms, *group])) for group in groups)
+    return [each for each in wider if len(terms) < len(each) <= most]
+
+
+def _promising(
+    design: Floats, residuals: Floats, weights: Floats, terms: list[int], groups: Sequence[Sequence[int]], most: int
+) -> list[list[int]]:
+    """The wider sets of terms that least squares finds worth a robust fit.
+
+    Those are each group that helps beyond chance, and the best of them with the next best, and so on.
+    """
+
+    def log_misfit(chosen: list[int]) -> float:
+        left = residuals - design[:, chosen] @ weighted_fit(design[:, chosen], residuals, weights)
+        return float((weights.sum() - len(terms) - 2) * np.log(weights @ left**2 + 1e-300)) + 6 * len(chosen)
+
+    found: list[list[int]] = []
+    chosen = terms
+    while True:
+        ranked = sorted((log_misfit(each), each) for each in _widened(chosen, groups, most))
+        enough = log_misfit(chosen) - 10
+        if not (helping := [each for misfit, each in ranked if misfit < enough]):
+            return found
+        found += helping[:1] if found else helping
+        chosen = helping[0]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sarfocus._model.values import Floats
 from sarfocus._monitoring.atmosphere import wrapped
 from sarfocus._monitoring.history import History
+from sarfocus._monitoring.selection import LEAST_NOISE_RAD, Statistics
 from sarfocus._monitoring.view import Flags, Indices, Pixels, View
 
 _RECORD = np.dtype(
@@ -16,6 +17,7 @@ _RECORD = np.dtype(
         ("id", "<i8"),
         ("row", "<i8"),
         ("column", "<i8"),
+        ("off_row", "<f8"),  # where within its pixel it lies
         ("since_s", "<f8"),  # when its displacement was zero
         ("seen_s", "<f8"),  # when it was last measured
         ("origin_rad", "<f8"),  # its phase with no displacement and all coefficients zero
@@ -33,7 +35,6 @@ LEAST_COHERENCE = 0.5
 GAP = 2.5
 """A wait of this many times the usual one is a gap."""
 _MEMORY_SCANS, _NOISE_MEMORY_SCANS = 8, 30
-_LEAST_NOISE_RAD = 0.005
 # An echo that is stronger or weaker by this factor is another thing's: a vehicle's, say.
 _MOST_CHANGE = 2.5
 
@@ -65,16 +66,26 @@ class Points:
         """The deviation of a difference of two displacements, and more while few scans vouch for it."""
         return np.asarray(np.sqrt(2) * self.records["noise_mm"] * (1 + 2 / self.records["noise_scans"]))
 
+    def terms(self, view: View) -> Floats:
+        return view.terms(*self.pixels, self.records["off_row"])
+
     def joined(
-        self, view: View, first_id: int, pixels: tuple[Indices, Indices], image: Pixels, coefficients: Floats
+        self,
+        view: View,
+        first_id: int,
+        pixels: tuple[Indices, Indices],
+        statistics: Statistics,
+        coefficients: Floats,
+        noise_rad: Floats | float,
     ) -> Self:
-        """With new points, at zero in `image`, the last scan, whose shared paths had these `coefficients`."""
-        new = np.zeros(len(pixels[0]), _RECORD)
+        """With new points, at zero in the last scan, whose shared paths had these `coefficients`."""
+        new, echo = np.zeros(len(pixels[0]), _RECORD), statistics.last[pixels]
         new["id"], (new["row"], new["column"]) = first_id + np.arange(len(new)), pixels
+        new["off_row"] = statistics.off_row(*pixels)
         new["since_s"] = new["seen_s"] = self.history.times_s[-1]
-        new["origin_rad"] = -np.angle(image[pixels]) - view.terms(*pixels) @ coefficients
-        new["step_mm"], new["step_s"], new["coherence"], new["amplitude"] = np.nan, 1, 1, np.abs(image[pixels])
-        new["noise_mm"], new["noise_scans"] = 0.1 / view.radians_per_mm, 1
+        new["origin_rad"] = -np.angle(echo) - view.terms(*pixels, new["off_row"]) @ coefficients
+        new["step_mm"], new["step_s"], new["coherence"], new["amplitude"] = np.nan, 1, 1, np.abs(echo)
+        new["noise_mm"], new["noise_scans"] = noise_rad / view.radians_per_mm, 1
         return type(self)(np.concatenate([self.records, new]), self.history.widened(len(new)))
 
     def kept(self, which: Flags) -> Self:
@@ -131,6 +142,6 @@ class Points:
             step_s=step_s,
             trend_mm_per_s=np.where(steady, np.sign(step_mm) * lesser / step_s, 0),
             amplitude=old["amplitude"] + (np.abs(image[self.pixels]) - old["amplitude"]) / _MEMORY_SCANS,
-        ).changed(judged, noise_mm=np.maximum(noise_mm, _LEAST_NOISE_RAD / per_mm), noise_scans=scans)
+        ).changed(judged, noise_mm=np.maximum(noise_mm, LEAST_NOISE_RAD / per_mm), noise_scans=scans)
         points.records["coherence"] += (agreement - old["coherence"]) / _MEMORY_SCANS
         return replace(points, history=self.history.appended(time_s, np.where(seen, displacement_mm, np.nan)))

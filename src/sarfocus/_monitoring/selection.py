@@ -10,6 +10,7 @@ from scipy import ndimage
 from sarfocus._model.values import Array
 from sarfocus._monitoring.view import Flags, Indices, Pixels
 
+LEAST_NOISE_RAD = 0.005
 _MEMORY_SCANS = 10
 _MOST_DISPERSION = 0.25
 _LEAST_COHERENCE = 0.8
@@ -48,6 +49,12 @@ class Statistics:
         deviation = np.sqrt(self.variance[rows, columns] * scans / max(scans - 1, 1))
         return deviation / np.maximum(self.mean[rows, columns], 1e-30)
 
+    def off_row(self, rows: Indices, columns: Indices) -> Array:
+        """How many rows beside these peaks their scatterers lie, by a parabola through the log amplitude."""
+        beside = np.clip(rows + np.array([[-1], [0], [1]]), 0, len(self.mean) - 1)
+        left, middle, right = np.log(np.maximum(self.mean[beside, columns], 1e-30), dtype=np.float64)
+        return np.clip((right - left) / 2 / np.maximum(2 * middle - left - right, 0.1), -1, 1)
+
     def is_bright(self, rows: Indices, columns: Indices) -> Flags:
         """Whether these pixels are brighter than speckle or noise ever gets by chance."""
         return np.asarray(self.mean[rows, columns] > 4 * self._typical_amplitude)
@@ -65,8 +72,11 @@ class Statistics:
         steady = (dispersion < 0.1) & (self.scans >= 2 * _MEMORY_SCANS)
         return np.asarray((coherent & (dispersion < _MOST_DISPERSION)) | steady)
 
-    def stable_peaks(self) -> tuple[Indices, Indices]:
-        """One pixel for each stable scatterer. A side lobe has the phase of another place, and is left out."""
+    def stable_peaks(self) -> tuple[Indices, Indices, Array]:
+        """One pixel for each stable scatterer, and a first guess at the noise of its phase in radians.
+
+        A side lobe has the phase of another place, and is left out.
+        """
         rows, columns = _peaks(self.mean)
         stable = self.is_stable(rows, columns)
         rows, columns = rows[stable], columns[stable]
@@ -76,8 +86,12 @@ class Statistics:
         # Far side lobes lie in line with their source. Elsewhere a faint point may be real.
         in_line = np.maximum(*(self._line_peak(axis, at) for axis, at in ((1, rows), (0, columns))))
         floor = np.minimum(floor, np.maximum(_SIDE_LOBES[0][1] * in_line, floor / 10))
-        clear = self.mean[rows, columns] > floor
-        return rows[clear], columns[clear]
+        # Noise shakes a phase as it does the amplitude. A peak of noise is only coherent by a bright neighbour.
+        amplitude = self.mean[rows, columns]
+        deviation = np.median(self.dispersion(rows, columns) * amplitude) if len(rows) else 0
+        noise_rad = deviation * (1.5 if self.scans == 2 else 1) / amplitude
+        clear = (amplitude > floor) & (noise_rad < _MOST_DISPERSION)
+        return rows[clear], columns[clear], np.maximum(noise_rad[clear], LEAST_NOISE_RAD)
 
     def _line_peak(self, axis: int, lines: Indices) -> Array:
         return ndimage.maximum_filter1d(self.mean.max(axis=axis), 5)[lines]
@@ -101,7 +115,9 @@ def are_alike(first: Pixels, second: Pixels) -> bool:
     amplitude = np.abs(first)
     peaks = brightest_peaks(amplitude, 100)
     power = amplitude[peaks].astype(np.float64) ** 2
-    return bool(np.sum(power * local_coherence(first, second)[peaks]) > _LEAST_COHERENCE * power.sum())
+    coherence = local_coherence(first, second)[peaks]
+    # Most of them fairly, or, among bright vegetation, some of them beyond doubt.
+    return bool(power @ coherence > _LEAST_COHERENCE * power.sum() or power @ (coherence > 0.97) > 0.1 * power.sum())
 
 
 def brightest_peaks(amplitude: Array, count: int) -> tuple[Indices, Indices]:

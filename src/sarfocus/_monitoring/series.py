@@ -8,6 +8,7 @@ from matplotlib.path import Path as Polygon
 from numpy.typing import NDArray
 
 from sarfocus._formats.site import Site
+from sarfocus._model.grids import spacing
 from sarfocus._model.values import Floats
 from sarfocus._monitoring.alarms import Condition, Event, changes, reviewed
 from sarfocus._monitoring.imaging import named_pixels
@@ -104,7 +105,7 @@ class Series:
             events.append(Event("warning", "gap", "site", message, tracker.time_s))
         turn_deg = tracker.turn_deg - self.tracker.turn_deg
         shift_mm = 1e3 * abs(view.shift_m(tracker.coefficients - self.tracker.coefficients)[0])
-        if turn_deg or shift_mm > view.quarter_wave_mm / 4:
+        if abs(turn_deg) > spacing(view.grid.angle) / 4 or shift_mm > view.quarter_wave_mm / 4:
             message = (
                 f"The radar has turned by {turn_deg:.2f}° and moved sideways by {shift_mm:.1f} mm. That is corrected."
             )

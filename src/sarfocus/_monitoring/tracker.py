@@ -61,7 +61,7 @@ class Tracker:
         new = [name for name in pixels if name not in self.names]
         named = self.named.kept(np.array([name in pixels for name in self.names], bool))
         peaks = np.array([nearest_peak(self.statistics.mean, *pixels[name]) for name in new], np.intp).reshape(-1, 2)
-        named = named.joined(view, self.next_id, (peaks[:, 0], peaks[:, 1]), self.statistics.last, self.coefficients)
+        named = named.joined(view, self.next_id, (peaks[:, 0], peaks[:, 1]), self.statistics, self.coefficients, 0.1)
         # Each is lost until a scan shows that something stable is there.
         named = named.changed(named.records["id"] >= self.next_id, coherence=0)
         names = [name for name in self.names if name in pixels] + new
@@ -91,7 +91,7 @@ class Tracker:
         """
         image = registered(view, view.baseband(pixels), self.coefficients, self.turn_deg)
         named = self.named
-        origin_rad = -np.angle(image[named.pixels]) - view.terms(*named.pixels) @ self.coefficients
+        origin_rad = -np.angle(image[named.pixels]) - named.terms(view) @ self.coefficients
         named = named.changed(
             np.ones(len(named), bool),
             origin_rad=origin_rad - named.records["displacement_mm"] * view.radians_per_mm,
@@ -109,7 +109,7 @@ class Tracker:
         if self.statistics.scans == 1 and not are_alike(self.statistics.last, image):
             raise IncoherentScan("It is not coherent with the scan before it. Check the radar, and its view.")
         stable = self._renewed(view, statistics)
-        design, seen, expected_mm = view.terms(*stable.pixels), stable.look_the_same(image), stable.expected_mm(time_s)
+        design, seen, expected_mm = stable.terms(view), stable.look_the_same(image), stable.expected_mm(time_s)
         if seen.sum() < 0.3 * len(stable) and len(stable) > 3:
             raise IncoherentScan(
                 f"Only {seen.sum()} of {len(stable)} stable points show in it. Check the radar's view."
@@ -122,8 +122,8 @@ class Tracker:
         left_rad = wrapped(surprise_rad - design @ change)[used]
         if most > 1 and (agreement := np.cos(left_rad).mean()) < 0.35 + min(0.25, 1 / np.sqrt(len(left_rad))):
             raise IncoherentScan(
-                f"Its stable points have a coherence of only {agreement:.2f} with the scans before. Rain, a fault, or a "
-                "radar moved by more than six wavelengths can cause that."
+                f"Its stable points have a coherence of only {agreement:.2f} with the scans before. Rain, a fault, or "
+                "a radar moved by more than six wavelengths can cause that."
             )
         coefficients, terms, misfit_mm = self.coefficients, self.terms, 0.0
         if most:
@@ -158,14 +158,13 @@ class Tracker:
 
     def _renewed(self, view: View, statistics: Statistics) -> Points:
         """The stable points, with every peak that has become stable and has none beside it."""
-        rows, columns = statistics.stable_peaks()
+        rows, columns, noise_rad = statistics.stable_peaks()
         taken = np.zeros(np.add(view.grid.shape, 2), bool)
         for row, column in np.ndindex(3, 3):
             taken[self.stable.pixels[0] + row, self.stable.pixels[1] + column] = True
         free = ~taken[rows + 1, columns + 1] & (np.abs(self.statistics.last[rows, columns]) > 0)
-        return self.stable.joined(
-            view, self.next_id, (rows[free], columns[free]), self.statistics.last, self.coefficients
-        )
+        new = rows[free], columns[free]
+        return self.stable.joined(view, self.next_id, new, self.statistics, self.coefficients, noise_rad[free])
 
     def _found_again(self, statistics: Statistics, image: Pixels) -> Points:
         """The named points, with those that were lost revived if they look as they did, or are stable anew."""
@@ -180,7 +179,7 @@ class Tracker:
 
 
 def _followed(view: View, points: Points, image: Pixels, time_s: float, coefficients: Floats, seen: Flags) -> Points:
-    """Unwraps in time: of the displacements that fit a point's phase, λ/2 apart, it takes the nearest to the expected."""
+    """Unwraps in time: of the displacements that fit a point's phase, λ/2 apart, the nearest to the expected."""
     expected_mm = points.expected_mm(time_s)
-    surprise_rad = points.surprise_rad(view, image, expected_mm, view.terms(*points.pixels) @ coefficients)
+    surprise_rad = points.surprise_rad(view, image, expected_mm, points.terms(view) @ coefficients)
     return points.advanced(view, image, time_s, expected_mm + surprise_rad / view.radians_per_mm, seen)

@@ -76,14 +76,14 @@ class View:
         x, y = self.grid.centre_m[0] + range_m * np.sin(angle), self.grid.centre_m[1] + range_m * np.cos(angle)
         return np.stack([x, y, self.rise_m[rows, columns] + self.height_m], axis=-1)
 
-    def terms(self, rows: Indices, columns: Indices) -> Floats:
-        """[..., term]: radians of path for a unit coefficient of each term, at these pixels.
+    def terms(self, rows: Indices, columns: Indices, off_row: Floats | float = 0.0) -> Floats:
+        """[..., term]: radians of path for a unit coefficient of each term, at these pixels, or `off_row` beside them.
 
         With slant range R, height h and bearing θ from `facing_deg`, the air gives R, R·h, R·sin θ, R·(1 − cos θ), R²
         and R²·sin θ; the electronics a constant; and a radar moved by d gives −d·u, for the unit vector u of sight.
         """
         slant, rise = self.slant_m[rows, columns], self.rise_m[rows, columns]
-        bearing = np.radians(self.grid.angle[rows] - self.facing_deg)
+        bearing = np.radians(self.grid.angle[rows] + off_row * spacing(self.grid.angle) - self.facing_deg)
         sine, cosine, farness = np.sin(bearing), np.cos(bearing), slant / self.grid.range[-1]
         level = (self.grid.range[columns] - self.arm_m) / slant
         gradients = rise / self._greatest_rise_m, sine, 1 - cosine, farness, farness * sine

@@ -1,0 +1,93 @@
+"""Alarms and forecasts, from series of images."""
+
+import numpy as np
+import pytest
+from slopes import INTERVAL, Slope, rms
+
+from sarfocus._monitoring.forecast import forecast
+from sarfocus._monitoring.history import History
+from sarfocus._monitoring.state import State, save_state
+
+
+def failing_mm(time_s, failure_s=12_900):
+    return 5 * np.log(1 - time_s / failure_s)
+
+
+def test_an_accelerating_patch_raises_its_alarm_once_and_on_time(tmp_path):
+    slope, times = Slope(tmp_path, alarm=(6, 900)), INTERVAL * np.arange(40)
+    for number, time_s in enumerate(times):
+        slope.scan(number, moved_mm=failing_mm(time_s), ppm=20 * np.sin(number / 5))
+    due = times[np.argmax(failing_mm(times - 900) - failing_mm(times) > 1.5)]
+    named, *areas = sorted(slope.said("alarm"), key=lambda each: each.subject != "patch")
+    assert (named.subject, named.time_s) == ("patch", pytest.approx(due, abs=INTERVAL))
+    assert "towards the radar" in named.message
+    assert "failure at 1" in named.message
+    assert 1 <= len(areas) <= 4
+    assert all(each.subject.startswith("area") and each.time_s >= due - 2 * INTERVAL for each in areas)
+    assert slope.in_patch(np.array([each.place_m for each in slope.series.conditions if each.place_m])).all()
+    assert not slope.said("cleared")
+
+
+def test_an_alarm_is_cleared_when_the_ground_stops_but_not_when_its_point_vanishes(tmp_path):
+    for vanishes in (False, True):
+        slope = Slope(tmp_path, alarm=(6, 900))
+        for number in range(16):
+            slope.scan(number, moved_mm=float(min(number, 6)), gain=~(slope.patch & vanishes & (number > 6)))
+        levels = [each.level for each in slope.said(kind="velocity") if each.subject == "patch"]
+        assert levels == (["alarm"] if vanishes else ["alarm", "cleared"])
+
+
+def test_a_lurch_need_not_wait_for_its_window_to_fill(tmp_path):
+    slope = Slope(tmp_path, alarm=(0.1, 86_400))
+    for number in range(12):
+        slope.scan(number, moved_mm=1.5 * max(number - 8, 0))
+    assert [each.time_s for each in slope.said("alarm") if each.subject == "patch"] == [10 * INTERVAL]
+
+
+def test_a_still_scene_raises_nothing_in_1000_scans_and_its_state_stops_growing(tmp_path):
+    # The threshold is only twice the noise of a rock's velocity.
+    slope, sizes = Slope(tmp_path, rocks=60, noise=0.1, shape=(40, 48), alarm=(1, 900)), []
+    slope.noise, slant = 0, np.hypot(slope.view.grid.range, slope.view.grid.terrain)
+    still = slope.image()
+    carrier = np.exp(4j * np.pi * slant / slope.view.wavelength_m)
+    for number in range(1000):
+        air = np.exp(-4j * np.pi * slant * 15e-6 * np.sin(number / 20) / slope.view.wavelength_m)
+        slope.scan(number, still * air + 0.1 * slope.speckle() * carrier)
+        if number in (100, 999):
+            save_state(State({}, 0, series=slope.series), tmp_path / "state.npz")
+            sizes.append((tmp_path / "state.npz").stat().st_size)
+    assert (slope.events, slope.refused) == ([], [])
+    assert abs(np.mean(np.concatenate(slope.errors_mm(0)))) < 0.05
+    assert rms(slope.named_mm) < 0.1
+    # Only the named points' history is still filling: 20 bytes a scan, up to 1024 scans.
+    assert sizes[1] - sizes[0] < 900 * 20 + 0.1 * sizes[0]
+
+
+def test_history_keeps_its_size_and_still_spans_every_window():
+    history = History.starting(64, 0.0).widened(1)
+    for number in range(1, 5000):
+        history = history.appended(float(number), np.array([0.001 * number]))
+    assert len(history.times_s) == 64
+    for window_s in (1, 10, 100, 1000, 4000):
+        moved_mm, span_s = history.motion(window_s)
+        assert window_s <= span_s[0] <= 1.3 * window_s
+        assert moved_mm[0] == pytest.approx(0.001 * span_s[0], abs=1e-5)
+
+
+def test_the_forecasts_interval_holds_the_truth_as_often_as_it_says():
+    times, random = INTERVAL * np.arange(36), np.random.default_rng(0)
+    found = [forecast(times, failing_mm(times) + 0.05 * random.standard_normal(36), 0.05) for _ in range(100)]
+    assert np.median([each.time_s for each in found]) == pytest.approx(12_900, abs=30)
+    assert 90 <= sum(each.earliest_s < 12_900 < each.latest_s for each in found) <= 99
+
+
+def test_the_forecast_looks_past_the_stillness_before_the_onset():
+    times = INTERVAL * np.arange(-200, 40)
+    moved = failing_mm(np.maximum(times, 0)) + 0.03 * np.random.default_rng(0).standard_normal(240)
+    assert forecast(times, moved, 0.03).time_s == pytest.approx(12_900, abs=100)
+
+
+@pytest.mark.parametrize("motion", [np.zeros_like, lambda time: 1e-3 * time, lambda time: 0.1 * np.sqrt(time)])
+def test_ground_that_is_still_steady_or_slowing_gets_no_forecast(motion):
+    times, random = INTERVAL * np.arange(60), np.random.default_rng(0)
+    assert not any(forecast(times, motion(times) + 0.05 * random.standard_normal(60), 0.05) for _ in range(30))
