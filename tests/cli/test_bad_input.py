@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import sarfocus
 from sarfocus._devices.choice import why_no_gpu
-from sarfocus._formats import native
+from sarfocus._model.sinks import FileRows
 
 
 @pytest.fixture(autouse=True)
@@ -129,13 +129,12 @@ def test_files_in_the_wrong_role(command, words):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_run_that_is_stopped_while_it_writes_changes_nothing(folder, monkeypatch, number):
-    def stopped(shape):
-        yield range(100)
+    def stopped(*_):
         assert len(contents(folder)) == len(before) + 1
         signal.raise_signal(number)
 
     before = contents(folder)
-    monkeypatch.setattr(native, "blocks", stopped)
+    monkeypatch.setattr(FileRows, "__setitem__", stopped)
     # A shell's background job inherits a SIGINT that is ignored.
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

@@ -25,7 +25,7 @@ def test_focus_prints_its_result_and_says_what_it_chose(tmp_path):
     status, out, err = run("focus", record(tmp_path), "-o", tmp_path / "image.h5")
     assert status == 0
     assert out.startswith(f"{tmp_path / 'image.h5'}: 1280 × 256 pixels by chirp-scaling on ")
-    assert out.count("\n") == 1
+    assert out.count("\n") == 2
     assert all(f"{topic}: " in err for topic in ("Algorithm", "Grid", "Device"))
 
 

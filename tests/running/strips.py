@@ -3,9 +3,11 @@
 from functools import cache
 
 import numpy as np
+import pytest
 from truth import C, pulsed_echoes
 
 import sarfocus
+from sarfocus._cli.main import main
 
 SPEED, PRF, RATE, CARRIER, PULSE_LENGTH, NEAR = 100.0, 300.0, 60e6, 9.6e9, 1e-6, 3900.0
 SPACING, CHIRP_RATE, WIDTH_DEG = SPEED / PRF, 50e6 / PULSE_LENGTH, 2.1
@@ -46,3 +48,31 @@ def clutter(pulses=1100, samples=300, seed=0):
 
 def chirp_scaled(echoes, **options):
     return sarfocus.focus(echoes, **{"algorithm": "chirp-scaling"} | options).pixels
+
+
+def record(path, samples):
+    """Write a description at `path`, and its samples beside it."""
+    path.parent.mkdir(exist_ok=True)
+    np.save(path.with_suffix(".npy"), samples)
+    path.write_text(
+        f"""
+        samples = {{ file = "{path.stem}.npy" }}
+        track = {{ speed_m_per_s = {SPEED}, prf_hz = {PRF} }}
+        beam = {{ width_deg = {WIDTH_DEG} }}
+        [waveform]
+        kind = "pulsed"
+        carrier_hz = {CARRIER}
+        sample_rate_hz = {RATE}
+        chirp_rate_hz_per_s = {CHIRP_RATE}
+        pulse_length_s = {PULSE_LENGTH}
+        first_sample_delay_s = {2 * NEAR / C}
+        """
+    )
+    return path
+
+
+def command(*words):
+    """The exit status of the command line, run in this process."""
+    with pytest.raises(SystemExit) as end:
+        main([str(word) for word in words])
+    return end.value.code

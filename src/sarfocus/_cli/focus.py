@@ -1,23 +1,28 @@
 """`sarfocus focus`."""
 
-import time
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from sarfocus._cli.messages import progress
-from sarfocus._cli.results import check_native, pace, shown
+from sarfocus._cli.options import Channel, PhaseSign
+from sarfocus._cli.results import check_native
 
 if TYPE_CHECKING:
     from sarfocus._model.values import Floats
 
+_WAYS = "auto, resident, streamed, shared, split, scratch or strips."
+
 
 def focus(
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Recordings. Several are stacked along pulses.")],
-    output: Annotated[Path, Option("--output", "-o", metavar="IMAGE.h5", help="The image to write.")],
+    inputs: Annotated[
+        list[Path], Argument(metavar="INPUT...", help="Recordings. Several are stacked, or are a batch.")
+    ],
+    output: Annotated[str, Option("--output", "-o", metavar="IMAGE.h5", help="The image, or FOLDER/ for a batch.")],
     algorithm: Annotated[str, Option(metavar="NAME", help="auto, or an algorithm such as chirp-scaling.")] = "auto",
-    devices: Annotated[str, Option(metavar="LIST", help="auto, cpu, cuda or cuda:N.")] = "auto",
+    devices: Annotated[str, Option(metavar="LIST", help="auto, cpu, cuda, cuda:N, or as cuda:0,cpu.")] = "auto",
     precision: Annotated[str, Option(metavar="NAME", help="mixed or double.")] = "mixed",
     window: Annotated[str, Option(metavar="NAME", help="none, hann, hamming, taylor or kaiser:BETA.")] = "none",
     no_pad: Annotated[bool, Option("--no-pad", help="Keep the recording's shape, and let its edges wrap.")] = False,
@@ -27,51 +32,61 @@ def focus(
     angle: Annotated[str | None, Option(metavar="A:B:STEP", help="Polar grid, in degrees, with --range.")] = None,
     range: Annotated[str | None, Option(metavar="A:B[:STEP]", help="Polar or radar grid, in metres.")] = None,
     azimuth: Annotated[str | None, Option(metavar="A:B[:STEP]", help="Part of the radar grid, in metres.")] = None,
-    terrain: Annotated[str | None, Option(metavar="METRES|FILE", help="One height, or one a pixel in a .npy.")] = None,
+    terrain: Annotated[
+        str | None, Option(metavar="METRES|FILE", help="A height, a GeoTIFF, or a .npy of heights.")
+    ] = None,
     like: Annotated[Path | None, Option(metavar="IMAGE", help="Use this image's grid.")] = None,
+    channel: Channel = None,
+    phase_sign: PhaseSign = None,
     zero_invalid: Annotated[bool, Option("--zero-invalid", help="Read NaN and infinite samples as zero.")] = False,
+    way: Annotated[str, Option(metavar="NAME", help=_WAYS)] = "auto",
+    memory: Annotated[str | None, Option(metavar="SIZE", help="The most of the host's memory, as in 2GB.")] = None,
+    gpu_memory: Annotated[str | None, Option(metavar="SIZE", help="The most of each GPU's memory.")] = None,
+    scratch: Annotated[Path | None, Option(metavar="FOLDER", help="For scratch space. Else the output's.")] = None,
+    cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask scheduler's workers.")] = None,
 ) -> None:
-    """Focus a recording into a complex image."""
-    from sarfocus._formats.files import read_echoes, read_image, write
-    from sarfocus._formats.reading import naming
-    from sarfocus._running.planning import plan
+    """Focus a recording into a complex image, or each of several into a folder."""
+    from sarfocus._cli.batch import Batch
+    from sarfocus._cli.focusing import Focusing
+    from sarfocus._formats.files import read_echoes, read_image
 
-    echoes = read_echoes(inputs)
+    target = Path(output)
+    is_batch = target.is_dir() or str(output).endswith(("/", os.sep))
     heights, terrain_file = _terrain(terrain)
-    check_native(output, [*inputs, *echoes._origin.files, *filter(None, (like, terrain_file))])
-    grid = read_image(like).grid if like else None
-    started = time.perf_counter()
-    with naming(inputs[0]), progress("Focusing") as report:
-        planned = plan(
-            echoes,
-            algorithm=algorithm,
-            devices=devices,
-            precision=precision,
-            window=window,
-            pad=not no_pad,
-            pulses=pulses,
-            grid=grid,
-            x=x,
-            y=y,
-            angle=angle,
-            range=range,
-            azimuth=azimuth,
-            terrain=heights,
-            zero_invalid=zero_invalid,
-        )
-        image = planned(echoes.samples, progress=report)
-    seconds = time.perf_counter() - started
-    with progress("Writing"):
-        write(image, output)
-    assert image._provenance is not None
-    rows, columns = image.grid.shape
-    print(
-        f"{shown(output)}: {rows} × {columns} pixels by {planned.algorithm} on {planned.devices} in "
-        f"{pace(seconds, image._provenance.acquisition.duration_s)}"
-    )
+    also_read = [each for each in (like, terrain_file) if each]
+    options = {
+        "algorithm": algorithm,
+        "devices": devices,
+        "precision": precision,
+        "window": window,
+        "pad": not no_pad,
+        "pulses": pulses,
+        "like": read_image(like) if like else None,
+        "x": x,
+        "y": y,
+        "angle": angle,
+        "range": range,
+        "azimuth": azimuth,
+        "terrain": heights,
+        "zero_invalid": zero_invalid,
+        "way": way,
+        "memory": memory,
+        "gpu_memory": gpu_memory,
+        "scratch": scratch or (target if is_batch else target.resolve().parent),
+        "cluster": cluster,
+    }
+    if is_batch:
+        with progress("Focusing") as report:
+            Batch(target, options, also_read).run(inputs, report)
+        return
+    echoes = read_echoes(inputs, channel=channel, phase_sign=phase_sign)
+    check_native(target, [*inputs, *echoes._origin.files, *also_read])
+    with progress("Focusing") as report:
+        account = Focusing(inputs[0], echoes, target, options).run(report)
+    print(account)
 
 
-def _terrain(text: str | None) -> "tuple[float | Floats | None, Path | None]":
+def _terrain(text: str | None) -> "tuple[float | Floats | Path | None, Path | None]":
     """The heights that --terrain gives, and the file they came from."""
     from numpy.lib.format import open_memmap
 
@@ -82,6 +97,8 @@ def _terrain(text: str | None) -> "tuple[float | Floats | None, Path | None]":
         return None if text is None else float(text), None
     except ValueError:
         path = Path(str(text))
+    if path.suffix.lower() in (".tif", ".tiff"):
+        return path, path
     # A memory map takes only .npy, and never a pickle.
     with reading(path), parsing("a .npy array of heights"):
         return checked_array("terrain", open_memmap(path, mode="r"), None, None), path

@@ -37,25 +37,30 @@ def read_native(file: h5py.File, path: Path) -> Echoes | Image:
 
 
 def write_native(value: Echoes | Image, path: Path) -> None:
-    """Lay the file out in memory, and then write it, with the pixels or samples, by plain writes.
+    head, offset, shape, dtype = laid_out(value, {})
+    with path.open("wb") as output:
+        output.write(head)
+        output.seek(offset)
+        for rows in blocks(shape):
+            block = value.pixels[rows.start : rows.stop] if isinstance(value, Image) else _block(value, rows)
+            output.write(np.ascontiguousarray(_on_host(block), dtype).data)
+
+
+def laid_out(value: Echoes | Image, attributes: dict[str, str]) -> tuple[bytes, int, tuple[int, ...], np.dtype[Any]]:
+    """The file without its pixels or samples, and the offset, shape and type with which plain writes must add them.
 
     The HDF5 library cannot close a file after a write has failed, and then crashes, so it must never meet a full disk.
     """
     head = io.BytesIO()
     # Aligned datasets can be handed to vector kernels straight from a memory map.
     with h5py.File(head, "w", alignment_threshold=1, alignment_interval=64) as file:
-        file.attrs.update(format="sarfocus", format_version=FORMAT_VERSION, sarfocus_version=__version__)
+        file.attrs.update(format="sarfocus", format_version=FORMAT_VERSION, sarfocus_version=__version__, **attributes)
         dataset = _lay_out_image(file, value) if isinstance(value, Image) else _lay_out_echoes(file, value)
         # A dataset gets its place when it is first written. That is the file's end, so the rest takes no memory.
         file.flush()
         dataset[(0,) * dataset.ndim] = 0
         offset, shape, dtype = dataset.id.get_offset(), dataset.shape, dataset.dtype
-    with path.open("wb") as output:
-        output.write(head.getbuffer())
-        output.seek(offset)
-        for rows in blocks(shape):
-            block = value.pixels[rows.start : rows.stop] if isinstance(value, Image) else _block(value, rows)
-            output.write(np.ascontiguousarray(_on_host(block), dtype).data)
+    return head.getvalue(), offset, shape, dtype
 
 
 def _read_image(file: h5py.File) -> Image:

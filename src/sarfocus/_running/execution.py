@@ -82,7 +82,7 @@ def describe(runner: Runner) -> str:
     """The sentence that says what was chosen."""
     inexact = " The seams between blocks are not exact." if runner.way in INEXACT_WAYS else ""
     reason = f" {runner.reason}." if runner.reason else ""
-    return f"Way: {runner.way} on {runner.devices}, {runner.words}.{inexact}{reason}"
+    return f"Way: {runner.way} on {runner.place}, {runner.words}.{inexact}{reason}"
 
 
 def _runner_of(job: Job, team: Team, samples: Samples | None) -> Runner:

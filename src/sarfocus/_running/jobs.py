@@ -51,6 +51,11 @@ class Runner(ABC):
         """As the option spells them."""
         return ",".join({each.label: each.name for each in self.workers}.values())
 
+    @property
+    def place(self) -> str:
+        """Where it runs, in words."""
+        return self.devices
+
     @abstractmethod
     def __call__(self, samples: Samples, pixels: Array | Sink, account: Account, progress: Progress) -> None:
         """Fill `pixels` and wait for the end. It may raise `DeviceFailure` or `NotFinite`."""

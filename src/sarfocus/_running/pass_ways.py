@@ -50,7 +50,7 @@ def pass_runner(
     if team.cluster is not None:
         from sarfocus._running.cluster_passes import cluster_runner
 
-        return cluster_runner(course, cutter, team)
+        return cluster_runner(course, cutter, team, team.cluster)
     if team.way == "resident":
         return ResidentRunner(course, team, team.first)
     if team.way == "streamed":

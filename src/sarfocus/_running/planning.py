@@ -13,6 +13,7 @@ from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError, notices, warn
 from sarfocus._model.grids import Grid
 from sarfocus._model.image import Image, Provenance
+from sarfocus._model.placement import grid_like, over_terrain
 from sarfocus._model.samples import as_samples
 from sarfocus._model.values import Array, Floats
 from sarfocus._model.windows import Window
@@ -37,12 +38,13 @@ def plan(
     pad: bool = True,
     pulses: str | Sequence[int] | None = None,
     grid: Grid | None = None,
+    like: Image | None = None,
     x: Span | None = None,
     y: Span | None = None,
     angle: Span | None = None,
     range: Span | None = None,
     azimuth: Span | None = None,
-    terrain: float | Floats | None = None,
+    terrain: float | Floats | str | os.PathLike[str] | None = None,
     zero_invalid: bool = False,
     way: str = "auto",
     memory: str | int | None = None,
@@ -61,7 +63,8 @@ def plan(
     grid: the pixels' places. Or give its axes, in metres and degrees: `x` and `y`, `angle` and `range`, or `azimuth`
         and `range`. Each is (from, to, step) with both ends included, or (from, to) for the default step, or the same
         as text, "A:B:STEP", or an array of coordinates. What is left out is chosen from the data.
-    terrain: the height in metres, as one number or one a pixel.
+    like: an image, whose pixels' points are to be this one's too, as for a second pass.
+    terrain: the height in metres, as one number or one a pixel, or the path of a terrain model in a GeoTIFF.
     zero_invalid: take NaN and infinite samples as zero, where otherwise they are an error.
     way: "auto", "resident", "streamed", "shared", "split", "scratch" or "strips": how the work meets the devices.
     memory, gpu_memory: the most to take of the host's and of each GPU's, as "4GB" or in bytes. Else, what is free.
@@ -79,7 +82,11 @@ def plan(
         acquisition = echoes._crop(kept, builtins.range(samples.shape[1]))._acquisition
 
     spans = {"x": x, "y": y, "angle": angle, "range": range, "azimuth": azimuth}
+    if like is not None and grid is not None:
+        raise InputError("like and grid both say where the pixels lie. Give one.")
+    grid = grid if like is None else grid_like(like, acquisition)
     grid, grid_was_chosen = requested_grid(acquisition, pad, grid, spans, terrain)
+    acquisition = over_terrain(acquisition, grid)
     request = Request(acquisition, grid, Window(window), bool(pad), dtype, samples.is_real)
     name, reason, job = choose_algorithm(algorithm, request)
     first_part: Array = samples.parts[0]

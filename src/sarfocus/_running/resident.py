@@ -25,7 +25,7 @@ from sarfocus._running.jobs import Runner
 from sarfocus._running.team import Team
 from sarfocus._running.workers import Worker
 
-_DELIVERY_BYTES, _AMPLE_STAGING_BYTES = 1 << 25, 1 << 32
+_DELIVERY_BYTES, _AMPLE_SPARE_BYTES, _AMPLE_STAGING_BYTES = 1 << 25, 1 << 29, 1 << 32
 _directions: defaultdict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
 
 
@@ -95,13 +95,14 @@ class ResidentRunner(Runner):
         needed, budget = course.resident_bytes(worker), team.budget(worker)
         check_fits(needed, budget, worker.name, "Leave the way of running to auto, or allow more memory.")
         self.workers, self.words = [worker], "with the scene in its memory"
-        self.load = needed / budget
         staging_bytes = min(team.host_bytes // 2, _AMPLE_STAGING_BYTES)
         self.host_bytes = min(staging_bytes, course.work_bytes)
         if worker.is_host:
             self.host_bytes = needed - course.work_bytes * course.in_place
         self._places = 2 if not worker.is_host and 2.5 * needed <= budget else 1
-        self._make = lambda: Residence(worker.twin(), course, budget // self._places, staging_bytes // self._places)
+        allowed = min(budget // self._places, max(needed, 2 * course.work_bytes + _AMPLE_SPARE_BYTES))
+        self.load = needed / budget if worker.is_host else max(allowed / budget, self.host_bytes / team.host_bytes)
+        self._make = lambda: Residence(worker.twin(), course, allowed, staging_bytes // self._places)
         self._free, self._admission = [self._make()], threading.Semaphore(self._places)
 
     def __call__(self, samples: Samples, pixels: Array | Sink, account: Account, progress: Progress) -> None:

@@ -9,6 +9,7 @@ from sarfocus._devices import choice
 from sarfocus._devices.host_memory import free_host_bytes
 from sarfocus._model.errors import InputError, notices
 from sarfocus._running.budget import in_words, parse_size
+from sarfocus._running.cluster import Cluster
 from sarfocus._running.workers import DeviceFailure, Worker
 
 WAYS = ("auto", "resident", "streamed", "shared", "split", "scratch", "strips")
@@ -37,7 +38,7 @@ class Team:
     ) -> None:
         if not isinstance(way, str) or way not in WAYS:
             raise InputError(f"way must be one of {', '.join(WAYS)}, but it is {way!r}.")
-        self.devices, self.way, self.cluster, self.automatic = devices, way, cluster, not choice.device_names(devices)
+        self.devices, self.way, self.automatic = devices, way, not choice.device_names(devices)
         self.memory = None if memory is None else parse_size("memory", memory)
         self.gpu_memory = None if gpu_memory is None else parse_size("gpu_memory", gpu_memory)
         free = int(0.9 * free_host_bytes())
@@ -48,9 +49,11 @@ class Team:
         self.samples_on_gpu = samples_gpu is not None
         if self.samples_on_gpu and (cluster is not None or way not in ("auto", *WAYS_FOR_GPU_ARRAYS)):
             raise InputError(_ON_ONE_GPU)
+        self.cluster: Cluster | None = None
         self._workers: list[Worker] = []
         self._retries, self.why_no_gpu, self.may_be_inexact = 0, "", True
         if cluster is not None:
+            self.cluster = cluster if isinstance(cluster, Cluster) else Cluster(cluster)
             return
         names, self.why_no_gpu = choice.choose_devices(devices, samples_gpu)
         if self.samples_on_gpu and len(names) > 1:

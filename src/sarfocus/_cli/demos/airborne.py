@@ -23,7 +23,7 @@ def run(folder: Path) -> None:
     with claimed(folder, *_FILES) as (scene, echoes, image, picture):
         simulate_copy(scene, echoes)
         announce("focus", echoes, "--algorithm=omega-k", f"--azimuth={_AZIMUTH}", f"--range={_RANGE}", "-o", image)
-        focus([echoes], image, algorithm="omega-k", azimuth=_AZIMUTH, range=_RANGE)
+        focus([echoes], str(image), algorithm="omega-k", azimuth=_AZIMUTH, range=_RANGE)
         announce("measure", image, "--points=3")
         measure(image, most=3)
 

@@ -16,7 +16,7 @@ def run(folder: Path) -> None:
     with claimed(folder, *_FILES) as (scene, echoes, image, picture):
         simulate_copy(scene, echoes)
         announce("focus", echoes, f"--azimuth={_AZIMUTH}", f"--range={_RANGE}", "--window=taylor", "-o", image)
-        focus([echoes], image, azimuth=_AZIMUTH, range=_RANGE, window="taylor")
+        focus([echoes], str(image), azimuth=_AZIMUTH, range=_RANGE, window="taylor")
         announce("show", image, "-o", picture)
         show(image, picture)
         announce("measure", image, "--points=3")

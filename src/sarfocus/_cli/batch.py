@@ -1,0 +1,172 @@
+"""`sarfocus focus INPUT... -o FOLDER/`: an image for each recording.
+
+Recordings are planned in turn, and run side by side as far as memory allows. So one is read while another is focused
+and a third is written.
+"""
+
+import hashlib
+import json
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from sarfocus._cli.focusing import Focusing
+from sarfocus._cli.messages import say
+from sarfocus._cli.results import shown
+from sarfocus._formats.files import read_echoes
+from sarfocus._formats.image_files import stored_order
+from sarfocus._formats.output import check_output
+from sarfocus._model.echoes import Echoes
+from sarfocus._model.errors import InputError
+from sarfocus._running.team import INEXACT_WAYS, Team
+from sarfocus._version import __version__
+
+_AT_ONCE = 3
+_RESOURCES = ("devices", "way", "memory", "gpu_memory", "scratch", "cluster")
+# These stand in the order as the stamps of their files.
+_FROM_FILES = ("grid", "terrain")
+
+
+def image_names(inputs: Sequence[Path]) -> list[str]:
+    """Each input's stem, with as much of its folders and then its suffix as tells it from the others."""
+
+    def spellings(path: Path) -> list[str]:
+        folders = Path(os.path.abspath(path)).parent.parts[1:]  # noqa: PTH100 (a link keeps its own name)
+        stems = ["-".join((*folders[len(folders) - count :], path.stem)) for count in range(min(len(folders), 2) + 1)]
+        digest = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:8]
+        return [*stems, f"{path.stem}-{path.suffix[1:]}", f"{path.stem}-{digest}"]
+
+    choices = [spellings(path) for path in inputs]
+    # Names that differ only in case are one file on some systems.
+    counts = Counter(name for names in choices for name in {each.casefold() for each in names})
+    return [next((each for each in names if counts[each.casefold()] == 1), names[-1]) + ".h5" for names in choices]
+
+
+class Batch:
+    """`options` are those of `plan`. `also_read` are the files that gave some of them."""
+
+    def __init__(self, folder: Path, options: Mapping[str, Any], also_read: Sequence[Path]) -> None:
+        self._folder, self._options, self._also_read = folder, dict(options), also_read
+        self._running: dict[Future[str], tuple[int, float]] = {}
+        self._fractions: list[float] = []
+        self._stop, self._failed = threading.Event(), 0
+
+    def run(self, inputs: Sequence[Path], progress: Callable[[float], None]) -> None:
+        if twice := [path for path, count in Counter(each.resolve() for each in inputs).items() if count > 1]:
+            raise InputError(f"{twice[0]}: It is given twice. Name each input once.")
+        outputs = [self._folder / name for name in image_names(inputs)]
+        is_new, self._fractions = not self._folder.exists(), [0.0] * len(inputs)
+        if not is_new and not self._folder.is_dir():
+            raise InputError(f"{self._folder}: It is a file, where a folder is needed. Choose another output.")
+        self._folder.mkdir(parents=True, exist_ok=True)
+        try:
+            named = {each.resolve() for each in (*inputs, *self._also_read)}
+            for output in outputs:
+                check_output(output, named & {output.resolve()})
+            self._run_all(inputs, outputs, self._scenes_at_once(len(inputs)), progress)
+        finally:
+            if is_new:
+                with suppress(OSError):
+                    self._folder.rmdir()
+        if self._failed:
+            raise InputError(
+                f"{self._failed} of {len(inputs)} recordings could not be focused, as said above. Mend them and give "
+                "the command again: finished images are skipped."
+            )
+
+    def _scenes_at_once(self, count: int) -> int:
+        """This also refuses a bad device or limit once, before every recording fails of it."""
+        team = Team(**{name: self._options[name] for name in _RESOURCES})
+        if team.cluster is None:
+            return _AT_ONCE
+        self._options["cluster"] = team.cluster
+        if team.way == "auto" and count >= team.cluster.slots:
+            self._options["way"] = "resident"
+        return max(team.cluster.slots, _AT_ONCE)
+
+    def _run_all(
+        self, inputs: Sequence[Path], outputs: Sequence[Path], at_once: int, progress: Callable[[float], None]
+    ) -> None:
+        def make_room(load: float, count: int) -> None:
+            while self._running and (len(self._running) > count or self._load + load > 1.001):
+                self._collect()
+                progress(sum(self._fractions) / len(inputs))
+
+        with ThreadPoolExecutor(at_once, thread_name_prefix="sarfocus-scene") as pool:
+            try:
+                for number, (source, output) in enumerate(zip(inputs, outputs, strict=True)):
+                    # The next is likely to be as large, and is planned for the memory that is free at the time.
+                    make_room(max((load for _, load in self._running.values()), default=0.0), at_once - 1)
+                    try:
+                        echoes = read_echoes(source)
+                        order = self._order(echoes)
+                        if self._is_done(output, order, echoes):
+                            print(f"{shown(output)}: skipped, as it was made from the same input with the same options")
+                            self._fractions[number] = 1.0
+                            continue
+                        say(f"{shown(source)}:")
+                        focusing = Focusing(source, echoes, output, self._options)
+                    except InputError as error:
+                        self._fail(number, error)
+                        continue
+                    make_room(focusing.load, at_once - 1)
+                    self._running[pool.submit(focusing.run, self._reporter(number), order)] = number, focusing.load
+                    del focusing, echoes
+                make_room(0.0, 0)
+            finally:
+                self._stop.set()
+
+    @property
+    def _load(self) -> float:
+        return sum(load for _, load in self._running.values())
+
+    def _collect(self) -> None:
+        for future in wait(self._running, timeout=0.1, return_when=FIRST_COMPLETED).done:
+            number, _ = self._running.pop(future)
+            try:
+                print(future.result(), flush=True)
+            except InputError as error:
+                self._fail(number, error)
+
+    def _fail(self, number: int, error: InputError) -> None:
+        if len(self._fractions) == 1:
+            raise error
+        say(f"Failed: {error}")
+        self._failed += 1
+        self._fractions[number] = 1.0
+
+    def _reporter(self, number: int) -> Callable[[float], None]:
+        def report(fraction: float) -> None:
+            if self._stop.is_set():
+                raise KeyboardInterrupt
+            self._fractions[number] = fraction
+
+        return report
+
+    def _order(self, echoes: Echoes) -> str:
+        """All that decides the image. A file that is written, or replaced by any means, gets a new time of change."""
+        stamps = [
+            (str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            for path in (*echoes._origin.files, *self._also_read)
+            for status in [path.stat()]
+        ]
+        options = {name: value for name, value in self._options.items() if name not in (*_RESOURCES, *_FROM_FILES)}
+        if isinstance(self._options["terrain"], float):
+            options["terrain"] = self._options["terrain"]
+        if self._options["way"] in INEXACT_WAYS:
+            options["way"] = self._options["way"]
+        order = json.dumps([__version__, stamps, options], sort_keys=True, default=str)
+        return hashlib.sha256(order.encode()).hexdigest()
+
+    def _is_done(self, output: Path, order: str, echoes: Echoes) -> bool:
+        check_output(output, echoes._origin.files)
+        stored = stored_order(output) if output.exists() else ""
+        # The user did not choose this name, and another recording of the batch may keep its samples under it.
+        if stored is None:
+            raise InputError(f"{output}: It is there already, and is no image. Remove it, or choose another folder.")
+        return stored == order

@@ -1,0 +1,138 @@
+"""A Dask cluster, as the runners use it.
+
+Nothing is ever scattered: every task can be made again from what the scheduler holds. So Dask itself redoes the work of
+a worker that is lost.
+"""
+
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from typing import Any
+
+from sarfocus._model.errors import InputError
+from sarfocus._running.account import Account, Effort
+from sarfocus._version import __version__
+
+_CONNECT_SECONDS, _WORKERLESS_SECONDS = 10, 60
+_submitting = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a task did: on which worker, and each of that worker's devices' efforts."""
+
+    worker: str
+    efforts: dict[str, Effort]
+
+    @staticmethod
+    def of(account: Account) -> "Report":
+        from distributed import get_worker
+
+        return Report(str(get_worker().name), _shifted(account.efforts, time.time() - time.perf_counter()))
+
+    def add_to(self, account: Account) -> None:
+        for label, effort in self.efforts.items():
+            account.add(f"{label} of worker {self.worker}", effort)
+
+
+def _shifted(efforts: dict[str, Effort], seconds: float) -> dict[str, Effort]:
+    for effort in efforts.values():
+        effort.spans = [(start + seconds, end + seconds) for start, end in effort.spans]
+    return efforts
+
+
+def _checked(version: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    if version != __version__:
+        raise InputError(
+            f"A worker of the cluster has sarfocus {__version__}, but this is {version}. Install the same."
+        )
+    return function(*arguments)
+
+
+class Cluster:
+    """From a `distributed.Client`, which is left open, or from its scheduler's address."""
+
+    def __init__(self, client: Any) -> None:
+        try:
+            import distributed
+        except ImportError as error:
+            raise InputError(
+                'A cluster needs Dask: install sarfocus with its extra, as in pip install ".[cluster]" in its folder.'
+            ) from error
+        if isinstance(client, str) and client.strip():
+            try:
+                client = distributed.Client(client.strip(), timeout=_CONNECT_SECONDS, set_as_default=False)
+            except (OSError, ValueError) as error:
+                raise InputError(
+                    f"No Dask scheduler answers at {client} ({str(error).partition(os.linesep)[0]}). Start one with "
+                    "dask scheduler, and give the address that it prints, such as tcp://127.0.0.1:8786."
+                ) from error
+            weakref.finalize(self, client.close)
+        elif not isinstance(client, distributed.Client) or client.status != "running":
+            raise InputError(f"cluster must be a running Dask Client or a scheduler's address, but it is {client!r}.")
+        self._client, self._last_seen = client, time.monotonic()
+        while not (threads := self._threads()):
+            time.sleep(0.2)
+        self.workers, self.slots = len(threads), sum(threads)
+
+    def _threads(self) -> list[int]:
+        """Of each worker. It raises if there has been none for long."""
+        threads = list(self._client.nthreads().values())
+        if threads:
+            self._last_seen = time.monotonic()
+        elif time.monotonic() - self._last_seen > _WORKERLESS_SECONDS:
+            raise InputError(
+                f"The cluster has had no worker for {_WORKERLESS_SECONDS} s. Start some with dask worker "
+                f"{self._client.scheduler.address}."
+            )
+        return threads
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """A future. Arguments may be futures, or lists of them."""
+        import dask
+
+        # Samples that no worker can read travel inside their tasks, of which Dask would warn.
+        with _submitting, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+            return self._client.submit(_checked, __version__, function, *arguments, pure=False)
+
+    def results(
+        self, futures: Iterable[Any], tick: Callable[[], None], ahead: int | None = None
+    ) -> Generator[tuple[int, Any], None, None]:
+        """(number, result) as they end. Only `ahead` of the futures are drawn before their results are taken.
+
+        `tick` is called now and then while waiting. What is left when the iteration ends is cancelled.
+        """
+        from distributed import KilledWorker
+
+        waiting, running, ended = enumerate(futures), {}, threading.Event()
+        self._last_seen = time.monotonic()
+        try:
+            while True:
+                while (ahead is None or len(running) < ahead) and (drawn := next(waiting, None)):
+                    running[drawn[0]] = drawn[1]
+                    drawn[1].add_done_callback(lambda _: ended.set())
+                if not running:
+                    return
+                ended.clear()
+                done = [
+                    number for number, future in running.items() if future.status in ("finished", "error", "cancelled")
+                ]
+                for number in done:
+                    yield number, running.pop(number).result()
+                if not done and not ended.wait(0.5):
+                    self._threads()
+                tick()
+        except KilledWorker as error:
+            raise InputError(
+                "Several workers of the cluster died in turn on one task, which is most often for want of memory. "
+                "Give the workers more, or give --memory."
+            ) from error
+        except (OSError, CancelledError) as error:
+            raise InputError(f"The cluster failed: {error}. Check its scheduler, and try again.") from error
+        finally:
+            if running and self._client.status == "running":
+                self._client.cancel(list(running.values()))

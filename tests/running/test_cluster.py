@@ -1,0 +1,120 @@
+"""A real Dask cluster of two worker processes, on loopback."""
+
+import logging
+import os
+import socket
+from pathlib import Path
+
+import h5py
+import numpy as np
+import psutil
+import pytest
+from strips import chirp_scaled, clutter, command, record
+from truth import error_db
+
+import sarfocus
+from sarfocus._model.samples import as_samples
+from sarfocus._running import cluster as cluster_module
+from sarfocus._running.shipping import NotOnThisMachine, pack
+
+distributed = pytest.importorskip("distributed")
+# Dask leaves sockets of a killed worker to the garbage collector.
+pytestmark = [pytest.mark.filterwarnings("ignore::ResourceWarning")]
+CHIRP_SCALING = {"algorithm": "chirp-scaling", "devices": "cpu"}
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    options |= {
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+        "local_directory": tmp_path_factory.mktemp("dask"),
+    }
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.mark.parametrize(("way", "algorithm"), [("auto", "omega-k"), ("resident", "chirp-scaling")])
+def test_the_cluster_gives_the_resident_image(client, device, way, algorithm):
+    echoes, options = clutter(), {"algorithm": algorithm, "devices": device}
+    plan = sarfocus.plan(echoes, cluster=client, way=way, **options)
+    pixels = np.full(plan.grid.shape, np.nan, np.complex64)
+    account = plan._into(echoes.samples, pixels)
+    assert len(account.efforts) == (2 if way == "auto" else 1)
+    assert error_db(pixels, chirp_scaled(echoes, **options)) < -100
+
+
+def test_strips_are_spread(client):
+    echoes, options = clutter(8192, 96), CHIRP_SCALING | {"window": "hann"}
+    strips = chirp_scaled(echoes, cluster=client, way="strips", **options)
+    assert error_db(strips, chirp_scaled(echoes, **options)) < -90
+
+
+def test_a_batch_by_address(client, tmp_path, capsys):
+    scenes = [clutter(700, 96, seed) for seed in range(3)]
+    inputs = [record(tmp_path / f"{number}.toml", each.samples) for number, each in enumerate(scenes)]
+    flags = ["--cluster", client.scheduler.address, "--devices", "cpu", "--algorithm", "chirp-scaling"]
+    assert command("focus", *inputs, "-o", f"{tmp_path}/images/", *flags) == 0
+    out, err = capsys.readouterr()
+    assert out.count("on the cluster") == out.count("cpu of worker") == 3
+    assert "sent from here" not in err
+    for number, echoes in enumerate(scenes):
+        assert (
+            error_db(sarfocus.read(tmp_path / f"images/{number}.h5").pixels, chirp_scaled(echoes, devices="cpu")) < -100
+        )
+
+
+def test_samples_are_sent_to_a_worker_that_lacks_the_file(client, tmp_path, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "sarfocus")
+    echoes = sarfocus.read(record(tmp_path / "scene.toml", clutter().samples))
+    monkeypatch.setattr("sarfocus._running.shipping._fingerprint", lambda path: "another file of the same name")
+    pixels = chirp_scaled(echoes, cluster=client, devices="cpu")
+    assert "sent from here" in caplog.text
+    assert error_db(pixels, chirp_scaled(clutter(), devices="cpu")) < -100
+
+
+def test_a_worker_that_is_killed_costs_only_time(client):
+    echoes, workers, killed = clutter(4096, 512), client.run(os.getpid), []
+
+    def kill_one(fraction):
+        if 0 < fraction < 1 and not killed:
+            # It holds finished blocks of the first pass, which the next still needs.
+            holder = max(workers, key=lambda address: len(client.has_what().get(address, ())))
+            psutil.Process(workers[holder]).kill()
+            killed.append(holder)
+
+    image = sarfocus.plan(echoes, cluster=client, **CHIRP_SCALING)(echoes.samples, progress=kill_one)
+    assert killed[0] not in client.nthreads()
+    assert error_db(image.pixels, chirp_scaled(echoes, devices="cpu")) < -100
+
+
+@pytest.mark.parametrize("container", ["binary", "chunked"])
+def test_a_parcel_of_a_file_holds_only_its_place(tmp_path, container):
+    pairs = np.random.default_rng(0).integers(-99, 99, (700, 96, 2)).astype(">i2")
+    path = record(tmp_path / "scene.toml", pairs)
+    if container == "binary":
+        (stored := tmp_path / "scene.bin").write_bytes(b"header!" + pairs.tobytes())
+        keys = '.bin", dtype = ">i2", per_pulse = 96, header_bytes = 7, iq_order = "qi"'
+    else:
+        with h5py.File(stored := tmp_path / "scene.h5", "w") as file:
+            file.create_dataset("echo", data=pairs, compression="gzip")
+        keys = '.h5"'
+    path.write_text(path.read_text().replace('.npy"', keys))
+    block = as_samples(sarfocus.read(path).samples).crop(range(100, 600), range(8, 90))
+    parcel = pack(block, by_reference=True)
+    assert len(parcel.pickled) < 2000
+    assert np.array_equal(np.asarray(parcel.samples()), np.asarray(block))
+    Path(stored).rename(tmp_path / "moved")
+    with pytest.raises(NotOnThisMachine):
+        parcel.samples()
+
+
+def test_an_address_that_does_not_answer(monkeypatch):
+    monkeypatch.setattr(cluster_module, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(sarfocus.InputError, match="No Dask scheduler answers at tcp://127.0.0.1"):
+            chirp_scaled(clutter(), cluster=f"tcp://127.0.0.1:{silent.getsockname()[1]}")

@@ -1,0 +1,169 @@
+"""Stand-in GPUs, which compute on the CPU, have a memory and a speed of their own, and fail when told to."""
+
+import logging
+from contextlib import nullcontext
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from strips import chirp_scaled, clutter
+from truth import error_db
+
+import sarfocus
+from sarfocus._devices import choice
+from sarfocus._devices.cpu.device import CpuDevice
+from sarfocus._running import pass_ways
+
+
+@dataclass
+class Card:
+    """It fails on its `fails_at`-th run of lines, and runs out of memory when it is offered over `grants` bytes."""
+
+    name: str
+    free: int = 1 << 30
+    fails_at: int = 0
+    grants: int = 1 << 40
+    runs: int = 0
+    is_host = False
+    description = "a stand-in"
+
+    def free_bytes(self):
+        return self.free
+
+    def page_locked(self, array):
+        return nullcontext()
+
+    def allocate(self, shape, dtype):
+        self._take(np.prod(shape) * dtype.itemsize)
+        return np.full(shape, np.nan, dtype)
+
+    def _take(self, size):
+        if size > self.grants:
+            raise MemoryError("out of memory")
+
+    def prepare_pass(self, work, shape, dtype, spare_bytes):
+        prepared = CpuDevice(1).prepare_pass(work, shape, dtype, spare_bytes)
+
+        def run(source, sink, lines, progress):
+            self._take(spare_bytes)
+            self.runs += 1
+            if self.runs == self.fails_at:
+                sink[work.axis.block(lines[: len(lines) // 2])] = 1e6
+                raise RuntimeError("the card fell off the bus")
+            prepared.run(source, sink, lines, progress)
+
+        return SimpleNamespace(run=run)
+
+
+@pytest.fixture
+def cards(monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "sarfocus")
+    cards, real = [Card("cuda:0"), Card("cuda:1")], choice.open_device
+    monkeypatch.setattr(choice, "why_no_gpu", lambda index=0: "")
+    monkeypatch.setattr(choice, "_gpu_count", lambda: len(cards))
+    monkeypatch.setattr(
+        choice, "open_device", lambda name, *rest: real(name, *rest) if name == "cpu" else cards[int(name[5:])]
+    )
+    return cards
+
+
+def focused(echoes, **options):
+    """The plan, its pixels and its account."""
+    plan = sarfocus.plan(echoes, algorithm="chirp-scaling", **options)
+    pixels = np.full(plan.grid.shape, np.nan, np.complex64)
+    return plan, pixels, plan._into(echoes.samples, pixels)
+
+
+@pytest.mark.parametrize("way", ["shared", "scratch", "strips", "split"])
+@pytest.mark.parametrize("pad", [True, False])
+def test_a_device_that_fails_hands_its_blocks_over(cards, way, pad):
+    """It fails at once, and then in the middle of the job, where passes work in place."""
+    echoes, options = clutter(4096, 96), {"devices": "cuda:0,cuda:1", "way": way, "pad": pad}
+    expected = focused(echoes, **options)[1]
+    for fails_at in (1, cards[1].runs // 2):
+        cards[1].runs, cards[1].fails_at = 0, fails_at
+        with pytest.warns(RuntimeWarning, match="cuda:1 failed: the card fell off the bus. The other") as warned:
+            plan, pixels, _ = focused(echoes, **options)
+        assert len(warned) == 1
+        assert error_db(pixels, expected) < -100
+        runs = cards[1].runs
+        assert error_db(plan(echoes.samples).pixels, expected) < -100
+        assert cards[1].runs == runs
+
+
+def test_auto_goes_on_to_the_cpu_and_a_named_device_does_not(cards):
+    cards[0].fails_at = cards[1].fails_at = 2
+    with pytest.warns(RuntimeWarning, match="cuda:[01] failed"):
+        plan, pixels, _ = focused(clutter())
+    assert plan.devices == "cpu"
+    assert error_db(pixels, chirp_scaled(clutter(), devices="cpu")) < -100
+    cards[0].runs = 0
+    with pytest.raises(sarfocus.InputError, match="cuda:0 failed: the card fell off the bus.*--devices cpu"):
+        focused(clutter(), devices="cuda")
+
+
+def test_a_failed_allocation_leads_to_smaller_blocks(cards, caplog):
+    cards[0].grants = 1_000_000
+    plan, pixels, _ = focused(clutter(), devices="cuda")
+    assert plan.way == "streamed"
+    assert "cuda:0 ran out of memory. Going on with smaller blocks" in caplog.text
+    assert error_db(pixels, chirp_scaled(clutter(), devices="cpu")) < -100
+
+
+@pytest.mark.parametrize("devices", ["cuda:0", "cuda:0,cuda:0"])
+def test_an_error_in_the_callers_progress_is_not_blamed_on_a_device(cards, devices):
+    plan = sarfocus.plan(clutter(), algorithm="chirp-scaling", devices=devices)
+    with pytest.raises(ZeroDivisionError):
+        plan(clutter().samples, progress=lambda _: 1 / 0)
+    assert np.isfinite(plan(clutter().samples).pixels).all()
+
+
+def test_the_account_counts_the_trips_over_the_link(cards):
+    echoes = clutter(8192, 96)
+    size, trips = echoes.samples.nbytes, {}
+    for way in ("resident", "streamed", "split"):
+        account = focused(echoes, devices="cuda", way=way, pad=False)[2]
+        trips[way] = account.efforts["cuda:0"].bytes_up / size, account.efforts["cuda:0"].bytes_down / size
+    assert trips["resident"] == (1, 1)
+    # The beam fills 0.78 of the PRF, and only those Doppler lines cross between passes.
+    assert trips["streamed"] == pytest.approx((2.57, 2.57), abs=0.02)
+    assert 1 < trips["split"][0] < 1.25
+    assert trips["split"][1] == 1
+    assert 0.1 < account.share("cpu") < 0.5
+    assert account.lines()[1].endswith("MB up the link and 6.3 MB down")
+
+
+@pytest.mark.parametrize(
+    ("gpu_memory", "seconds", "expected"),
+    [
+        ("1GB", {"cuda:0": 1, "resident": 0.4, "cpu": 3}, ("resident", "cuda:0")),
+        ("1GB", {"cuda:0": 30, "resident": 20, "cpu": 1}, ("resident", "cpu")),
+        ("1GB", {"cuda:0": 1, "resident": 0.9, "cpu": 1}, ("shared", "cuda:0,cpu")),
+        ("5MB", {"cuda:0": 1, "resident": 0.4, "cpu": 20}, ("streamed", "cuda:0")),
+        ("5MB", {"cuda:0": 1, "resident": 0.4, "cpu": 1.5}, ("shared", "cuda:0,cpu")),
+        ("5MB", {"cuda:0": 4, "resident": 0.001, "cpu": 2}, ("split", "cuda:0,cpu")),
+    ],
+)
+def test_the_planner_follows_the_measured_times(cards, monkeypatch, caplog, gpu_memory, seconds, expected):
+    def measured(worker, course, team, samples, resident):
+        return [seconds["resident" if resident else worker.name]] * len(course.passes)
+
+    monkeypatch.setattr(pass_ways, "pass_seconds", measured)
+    plan = sarfocus.plan(clutter(8192, 96), algorithm="chirp-scaling", devices="cuda:0,cpu", gpu_memory=gpu_memory)
+    assert (plan.way, set(plan.devices.split(","))) == (expected[0], set(expected[1].split(",")))
+    assert f"Way: {plan.way} on {plan.devices}" in caplog.text
+    assert "Trials gave" in caplog.text
+
+
+@pytest.mark.parametrize("gpu_memory", ["2MB", "1GB"])
+def test_trials_on_a_cuda_device(cupy, gpu_memory):
+    plan, pixels, _ = focused(clutter(), devices="cuda,cpu", gpu_memory=gpu_memory)
+    assert plan._execution.runner.reason.startswith("Trials gave")
+    assert error_db(pixels, chirp_scaled(clutter(), devices="cpu")) < -90
+
+
+def test_trials_on_stand_ins(cards, caplog):
+    _, pixels, _ = focused(clutter(), devices="cuda:0,cuda:1,cpu")
+    assert "Trials gave" in caplog.text
+    assert error_db(pixels, chirp_scaled(clutter(), devices="cpu")) < -100
