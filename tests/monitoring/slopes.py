@@ -3,13 +3,13 @@
 import csv
 
 import numpy as np
+from truth import C
 
 from sarfocus import PolarGrid
 from sarfocus._formats.site import read_site
 from sarfocus._monitoring.series import Series
 from sarfocus._monitoring.tracker import IncoherentScan
 from sarfocus._monitoring.view import View
-from truth import C
 
 WAVELENGTH = C / 17.2e9
 INTERVAL = 300.0

@@ -20,7 +20,7 @@ from sarfocus._monitoring.robust import (
     weighted_fit,
 )
 
-# What is searched together, the likeliest first, when refractivity alone does not explain a scan.
+# What is searched together when refractivity alone does not explain a scan.
 _WIDER_SEARCHES = (
     (term.RANGE, term.HEIGHT, term.BEARING),
     (term.RANGE, term.RANGE_BEND, term.TWIST),
@@ -61,12 +61,9 @@ def wrapped_change(design: Floats, phase: Floats, most: int) -> tuple[Floats, li
     design, phase = design[sample], phase[sample]
     constant = [term.CONSTANT] if most > 1 else []
     score, change, used = _explained(design, phase, [term.RANGE], constant)
-    for searched in _WIDER_SEARCHES:
-        if np.mean(np.abs(wrapped(phase - design @ change)) > 0.7) < 0.1 or most < 4:
-            break
-        other = _explained(design, phase, searched, constant)
-        if other[0] > score:
-            score, change, used = other
+    if most >= 4 and np.mean(np.abs(wrapped(phase - design @ change)) > 0.7) >= 0.1:
+        wider = (_explained(design, phase, searched, constant) for searched in _WIDER_SEARCHES)
+        _, change, used = max((score, change, used), *wider, key=lambda found: found[0])
     return change, used
 
 

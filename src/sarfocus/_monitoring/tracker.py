@@ -118,6 +118,11 @@ class Tracker:
 
         used = seen & area(view.places_m(*stable.pixels)[:, :2]) if area else seen
         most = most_terms(int(used.sum()), known_still=area is not None)
+        if most > 1:
+            # Points that have plainly moved have no vote, so that they cannot mislead when the air turns difficult.
+            usual_mm = np.maximum(np.median(np.abs(expected_mm[used])), stable.doubt_mm)
+            used = used & (np.abs(expected_mm) < 6 * usual_mm)
+            most = min(most, most_terms(int(used.sum()), known_still=True))
         change, hinted = wrapped_change(design[used], surprise_rad[used], most)
         left_rad = wrapped(surprise_rad - design @ change)[used]
         if most > 1 and (agreement := np.cos(left_rad).mean()) < 0.35 + min(0.25, 1 / np.sqrt(len(left_rad))):
