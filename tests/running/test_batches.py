@@ -27,10 +27,12 @@ def batch(*flags, devices="cpu"):
 
 @pytest.mark.parametrize("flags", [(), ("--memory", "1MB"), ("--way", "split")])
 def test_each_recording_gets_its_own_image(device, flags, capsys):
-    assert batch(*flags, devices=device) == 0
+    assert batch(*flags, "--window", "hann", devices=device) == 0
     assert sorted(path.name for path in Path("images").iterdir()) == sorted(NAMES)
     for name, echoes in zip(NAMES, SCENES, strict=True):
-        assert error_db(sarfocus.read(f"images/{name}").pixels, chirp_scaled(echoes, devices="cpu")) < -90
+        assert (
+            error_db(sarfocus.read(f"images/{name}").pixels, chirp_scaled(echoes, devices="cpu", window="hann")) < -90
+        )
     assert capsys.readouterr().out.count("times the radar's own pace") == 3
 
 

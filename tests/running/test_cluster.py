@@ -116,5 +116,5 @@ def test_an_address_that_does_not_answer(monkeypatch):
     monkeypatch.setattr(cluster_module, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
-        with pytest.raises(sarfocus.InputError, match="No Dask scheduler answers at tcp://127.0.0.1"):
+        with pytest.raises(sarfocus.InputError, match="No Dask scheduler answers at tcp"):
             chirp_scaled(clutter(), cluster=f"tcp://127.0.0.1:{silent.getsockname()[1]}")

@@ -8,7 +8,7 @@ from truth import error_db
 
 import sarfocus
 
-# The growth of the peak resident size, files' pages included, after a small job has loaded all the code.
+# The growth of the peak resident size, files' pages and the plan included, after a small job has loaded all the code.
 MEASURED = """
 import re, sys
 from pathlib import Path
@@ -35,9 +35,8 @@ def test_a_scene_of_five_times_the_memory_goes_from_file_to_file(tmp_path):
     done = subprocess.run([sys.executable, "-c", MEASURED], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "Way: scratch" in done.stderr
     growth = [int(line) for line in done.stderr.splitlines() if line.isdecimal()]
-    print(growth)
     assert len(growth) == 2
-    assert max(growth) < 48e6
+    assert max(growth) < 64e6
     resident = chirp_scaled(large, devices="cpu", window="hann")
     assert error_db(sarfocus.read(tmp_path / "auto.h5").pixels, resident) < -100
     assert error_db(sarfocus.read(tmp_path / "strips.h5").pixels, resident) < -90

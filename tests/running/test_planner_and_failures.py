@@ -1,8 +1,9 @@
 """Stand-in GPUs, which compute on the CPU, have a memory and a speed of their own, and fail when told to."""
 
 import logging
+import threading
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,11 +19,16 @@ from sarfocus._running import pass_ways
 
 @dataclass
 class Card:
-    """It fails on its `fails_at`-th run of lines, and runs out of memory when it is offered over `grants` bytes."""
+    """It fails in the pass that gives `fails_in`, and runs out of memory when it is offered over `grants` bytes.
+
+    A sound card `waits_for` another to fail in that pass, so that it cannot take all the blocks first.
+    """
 
     name: str
     free: int = 1 << 30
-    fails_at: int = 0
+    fails_in: str = ""
+    waits_for: "Card | None" = None
+    failed: threading.Event = field(default_factory=threading.Event)
     grants: int = 1 << 40
     runs: int = 0
     is_host = False
@@ -48,7 +54,10 @@ class Card:
         def run(source, sink, lines, progress):
             self._take(spare_bytes)
             self.runs += 1
-            if self.runs == self.fails_at:
+            if self.waits_for and work.gives == self.waits_for.fails_in:
+                self.waits_for.failed.wait(10)
+            if work.gives == self.fails_in:
+                self.failed.set()
                 sink[work.axis.block(lines[: len(lines) // 2])] = 1e6
                 raise RuntimeError("the card fell off the bus")
             prepared.run(source, sink, lines, progress)
@@ -78,11 +87,12 @@ def focused(echoes, **options):
 @pytest.mark.parametrize("way", ["shared", "scratch", "strips", "split"])
 @pytest.mark.parametrize("pad", [True, False])
 def test_a_device_that_fails_hands_its_blocks_over(cards, way, pad):
-    """It fails at once, and then in the middle of the job, where passes work in place."""
+    """It fails in each pass in turn, and spoils what it had in hand."""
     echoes, options = clutter(4096, 96), {"devices": "cuda:0,cuda:1", "way": way, "pad": pad}
     expected = focused(echoes, **options)[1]
-    for fails_at in (1, cards[1].runs // 2):
-        cards[1].runs, cards[1].fails_at = 0, fails_at
+    cards[0].waits_for = cards[1]
+    for cards[1].fails_in in ("Doppler × delay", "Doppler × range", "azimuth × range"):
+        cards[1].failed.clear()
         with pytest.warns(RuntimeWarning, match="cuda:1 failed: the card fell off the bus. The other") as warned:
             plan, pixels, _ = focused(echoes, **options)
         assert len(warned) == 1
@@ -93,13 +103,12 @@ def test_a_device_that_fails_hands_its_blocks_over(cards, way, pad):
 
 
 def test_auto_goes_on_to_the_cpu_and_a_named_device_does_not(cards):
-    cards[0].fails_at = cards[1].fails_at = 2
+    cards[0].fails_in = cards[1].fails_in = "Doppler × range"
     with pytest.warns(RuntimeWarning, match="cuda:[01] failed"):
         plan, pixels, _ = focused(clutter())
     assert plan.devices == "cpu"
     assert error_db(pixels, chirp_scaled(clutter(), devices="cpu")) < -100
-    cards[0].runs = 0
-    with pytest.raises(sarfocus.InputError, match="cuda:0 failed: the card fell off the bus.*--devices cpu"):
+    with pytest.raises(sarfocus.InputError, match=r"cuda:0 failed: the card fell off the bus.*--devices cpu"):
         focused(clutter(), devices="cuda")
 
 

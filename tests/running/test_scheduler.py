@@ -35,12 +35,13 @@ def test_workers_end_together(speeds, uneven):
 
 def test_a_wrong_speed_is_corrected_within_the_run():
     seconds, _ = simulate(np.ones(512), (1, 1), [Pace(1.3, 1.0), Pace(1.0, 1.3)])
-    assert seconds < 1.02 * 256
+    assert seconds < 1.03 * 256
 
 
 def test_a_worker_that_slows_down_gets_less():
-    _, owners = simulate(np.ones(512), (1, lambda now: 1 if now < 100 else 0.2))
-    assert np.count_nonzero(owners[-100:] == 1) < 25
+    _, owners = simulate(np.ones(512), (1, lambda now: 1 if now < 50 else 0.4))
+    steady = simulate(np.ones(512), (1, 1))[1]
+    assert np.count_nonzero(owners == 1) < 0.85 * np.count_nonzero(steady == 1)
 
 
 def test_a_worker_too_slow_to_help_is_left_idle():

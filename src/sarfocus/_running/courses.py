@@ -75,7 +75,7 @@ class Course:
     def resident_bytes(self, worker: Worker) -> int:
         """The scene on this worker's device, with enough scratch space to work at full speed."""
         ample = _AMPLE_HOST_SPARE_BYTES if worker.is_host else _AMPLE_GPU_SPARE_BYTES
-        return self.work_bytes + max(self.least_spare_bytes(worker), min(ample, self.work_bytes // 4))
+        return self.work_bytes + max(self.least_spare_bytes(worker), min(ample, self.work_bytes // 8))
 
 
 def spare_bytes(worker: Worker, device_bytes: int, host_bytes: int) -> int:

@@ -1,6 +1,6 @@
 """Deals blocks of known cost to workers of unknown and changing speed.
 
-A free worker takes the next run of blocks: most of what it could finish by the time that all would end together, at
+A free worker takes the next run of blocks: a part of what it could finish by the time that all would end together, at
 the speeds measured so far. Runs therefore shrink towards the end, and a wrong speed is corrected by the next one.
 """
 
@@ -16,7 +16,8 @@ from dataclasses import dataclass
 from sarfocus._devices.protocol import Progress
 from sarfocus._running.workers import DeviceFailure, Worker
 
-_SHARE_AT_ONCE = 0.75
+# Each run costs a GPU the filling and draining of its streams, but a slow worker that takes too much holds up all.
+_FASTEST_AT_ONCE, _OTHERS_AT_ONCE = 0.75, 0.5
 # How much the earlier runs still weigh when another is measured.
 _MEMORY = 0.5
 
@@ -95,7 +96,8 @@ class Dealer:
             soonest_s = min(self._busy_s(each, now) + block / speed for each, speed in others.items())
             if block / speeds[worker] > max(soonest_s, left / sum(others.values())):
                 return 0
-        wanted = _SHARE_AT_ONCE * left * speeds[worker] / sum(hoped.values())
+        at_once = _FASTEST_AT_ONCE if speeds[worker] > sum(hoped.values()) - speeds[worker] else _OTHERS_AT_ONCE
+        wanted = at_once * left * speeds[worker] / sum(hoped.values())
         return max(1, bisect.bisect_right(self._sums, self._sums[first.start] + wanted) - 1 - first.start)
 
     def _busy_s(self, worker: int, now: float) -> float:

@@ -32,6 +32,8 @@ _LARGEST_BLOCK_BYTES = 1 << 27
 _FEWEST_LINES = 8
 # A worker's block, its device's scratch space, and the pages of the input and the coefficients that it has in hand.
 _BLOCKS_A_WORKER = 3
+# The track, the grid and the filters' coefficients grow with the strip, so the blocks give way to them.
+_PLAN_BYTES_A_ROW = 600
 
 
 class ScratchRunner(Runner):
@@ -56,7 +58,8 @@ class ScratchRunner(Runner):
         for worker in workers:
             check_fits(2 * course.least_spare_bytes(worker), team.budget(worker), worker.name)
         wanted = max(min(_LARGEST_BLOCK_BYTES, course.work_bytes // 8), _FEWEST_LINES * longest_bytes)
-        self._block_bytes = min(team.host_bytes // parts, wanted)
+        room = max(team.host_bytes - _PLAN_BYTES_A_ROW * course.work_shape[0], team.host_bytes // 2)
+        self._block_bytes = max(min(room // parts, wanted), _FEWEST_LINES * longest_bytes)
         self._lines = {axis: self._lines_a_block(axis) for axis in Axis}
         self._size = Panels.size(course.work_shape, self._lines[Axis.AZIMUTH], course.dtype)
         self.host_bytes = parts * self._block_bytes
