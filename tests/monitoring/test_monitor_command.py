@@ -86,8 +86,7 @@ def test_an_alarm_reaches_the_log_and_the_command_with_names_as_text(tmp_path, m
 
 
 def test_a_command_that_fails_is_tried_again_and_stops_nothing(tmp_path, monitor, raw):
-    slope, scans = raw
-    save(tmp_path, scans[:4])
+    save(tmp_path, raw[1][:4])
     script = "import os, sys; os.stat('mended'); open('called', 'w')"
     write_site(tmp_path, f"interval_s = 300\ncommand = {json.dumps([sys.executable, '-c', script])}", {}, (6, 900))
     status, said = monitor(tmp_path)

@@ -174,7 +174,7 @@ def test_the_ledger_of_scans_stops_growing():
 def test_names_that_put_the_day_first_go_by_their_times():
     clock = Clock("%d.%m.%Y %H-%M", "+02:00", None)
     names = ["a 31.01.2025 23-55.bin", "a 01.02.2025 00-05.bin", "a.bin"]
-    assert sorted(reversed(names), key=clock.order) == names
+    assert sorted(names, key=clock.order) == names != sorted(names)
     assert clock.text(clock.time_of(names[1])) == "2025-01-31T22:05:00Z"
 
 

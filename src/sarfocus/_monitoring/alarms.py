@@ -184,6 +184,7 @@ class _Review:
         return np.asarray((agreeing.sum(axis=1) >= 3) | (clean & (sureness[moving] > _SURE_ALONE)))
 
     def _around(self, places_m: Floats, place_m: Floats) -> Flags:
+        assert self.view.grid.centre_m is not None
         reach_m = _AREA_REACH * np.linalg.norm(place_m - self.view.grid.centre_m)
         return np.asarray(np.linalg.norm(places_m - place_m, axis=1) <= reach_m)
 

@@ -178,7 +178,9 @@ def _grown(
             trials.append((left * _PRICE_OF_A_TERM ** (len(wider) - len(terms)), wider, other))
         if not trials or (best := min(trials, key=lambda trial: trial[0]))[0] > _WORTHWHILE * scale:
             break
-        _, terms, fit = best
+        # Half of a few points can be fitted in many ways, and the wrapped search has judged by all of them.
+        hint = [trial for trial in trials if set(trial[1]) == {*terms, *hinted} and trial[0] < 0.5 * scale]
+        _, terms, fit = hint[0] if hint else best
     return terms, fit
 
 

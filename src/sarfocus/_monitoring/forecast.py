@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sarfocus._model.values import Floats
+from sarfocus._model.values import Array, Floats
 
 _LEAST_SCANS = 8
 # In units of the noise's variance: what a curve must gain on a straight line, and the reach of a 95% interval.
@@ -25,7 +25,7 @@ class Forecast:
     latest_s: float | None
 
 
-def forecast(times_s: Floats, displacement_mm: Floats, noise_mm: float) -> Forecast | None:
+def forecast(times_s: Floats, displacement_mm: Array, noise_mm: float) -> Forecast | None:
     """From the longest recent past that the law describes, or None unless the point is surely speeding up."""
     if np.isnan(displacement_mm[-1]):
         return None

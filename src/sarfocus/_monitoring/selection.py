@@ -89,7 +89,9 @@ class Statistics:
         # Noise shakes a phase as it does the amplitude. A peak of noise is only coherent by a bright neighbour.
         amplitude = self.mean[rows, columns]
         deviation = np.median(self.dispersion(rows, columns) * amplitude) if len(rows) else 0
-        noise_rad = deviation * (1.5 if self.scans == 2 else 1) / amplitude
+        nearby = np.maximum(ndimage.uniform_filter(self.variance, _COHERENCE_PIXELS)[rows, columns], 0)
+        # Amplitudes of noise alone vary by only two thirds of what it adds to a bright point's.
+        noise_rad = np.maximum(deviation, 1.5 * np.sqrt(nearby * (1 + 1 / (self.scans - 1)))) / amplitude
         clear = (amplitude > floor) & (noise_rad < _MOST_DISPERSION)
         return rows[clear], columns[clear], np.maximum(noise_rad[clear], LEAST_NOISE_RAD)
 

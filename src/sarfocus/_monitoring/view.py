@@ -93,7 +93,7 @@ class View:
             *(_GRADIENT_SPAN * slant * each for each in gradients),
             *(-self._shift_span_m * each for each in (level * sine, level * cosine, rise / slant)),
         ]
-        return np.stack(paths_m, axis=-1) * (4 * np.pi / self.wavelength_m)
+        return np.asarray(np.stack(paths_m, axis=-1) * (4 * np.pi / self.wavelength_m))
 
     @property
     def _shift_span_m(self) -> float:

@@ -55,7 +55,8 @@ def _slide_mm(time_s: float) -> float:
 def _scans(site: Site) -> Iterator[NDArray[np.complex64]]:
     """[pulse, frequency] of each scan, for rocks all over the wall and a reflector at each named point."""
     random, named = np.random.default_rng(1), np.array([[point.x_m, point.y_m] for point in site.points])
-    range_m, angle = random.uniform(*site.keys.range_m, _ROCKS), random.uniform(-0.48, 0.48, _ROCKS)
+    near_m, far_m = site.keys.range_m
+    range_m, angle = random.uniform(near_m, far_m, _ROCKS), random.uniform(-0.48, 0.48, _ROCKS)
     x, y = np.concatenate([named, np.c_[range_m * np.sin(angle), range_m * np.cos(angle)]]).T
     amplitude = random.rayleigh(size=len(x)) * np.exp(2j * np.pi * random.random(len(x)))
     amplitude[: len(named)] = 8
