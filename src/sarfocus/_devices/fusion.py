@@ -1,9 +1,12 @@
 """Groups a pass's steps into as few trips over memory as possible. Both kinds of device run the same groups."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
-from sarfocus._model.passes import Multiply, Pass, Put, Regrid, Resample, Stolt, Take, Transform
+import numpy as np
+
+from sarfocus._model.passes import Multiply, Pass, Put, Regrid, Resample, Stolt, Take, Taper, Transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,19 @@ class Move:
 Operation: TypeAlias = Move | Transform | Resample | Stolt | Regrid
 
 
+@dataclass(frozen=True, eq=False)
+class Sandwich:
+    """A transform between two moves. With `between`, which keeps places, that and the opposite transform follow it.
+
+    `before` takes no more samples than its source holds, and `after` puts as many as it takes.
+    """
+
+    before: Move
+    inverse: bool
+    between: Move | None
+    after: Move
+
+
 def fuse(work: Pass, length: int) -> list[Operation]:
     """The operations of a pass over lines of this length.
 
@@ -58,6 +74,49 @@ def fuse(work: Pass, length: int) -> list[Operation]:
     if len(operations) == 1 or not isinstance(operations[-1], Move):
         operations.append(Move.copy(work.lengths(length)[-1]))
     return operations
+
+
+def sandwiched(
+    operations: list[Operation], length: int, wanted: Callable[[int], bool], round_trips: bool
+) -> list[Operation | Sandwich]:
+    """The operations, with each transform of a `wanted` length joined to the neighbours that its kernel can take on.
+
+    A move between two transforms goes to the later one, unless `round_trips` lets it join all three.
+    """
+    done: list[Operation | Sandwich] = []
+    left = list(operations)
+    while left:
+        operation = left.pop(0)
+        if not isinstance(operation, Transform) or not wanted(length):
+            done.append(operation)
+            length = getattr(operation, "length", length)
+            continue
+        before, between, after = Move.copy(length), None, Move.copy(length)
+        if isinstance(last := done[-1], Move) and last.take.length <= last.source_length:
+            before = last
+            done.pop()
+        back = Transform(not operation.inverse)
+        if round_trips and isinstance(left[0], Move) and left[0].keeps_places and left[1:2] == [back]:
+            between, left = left[0], left[2:]
+        if isinstance(following := left[0], Move) and following.take.length == following.length:
+            feeds_another = len(left) > 1 and isinstance(left[1], Transform) and wanted(following.length)
+            if not feeds_another or following.take.length > following.source_length:
+                after, left = following, left[1:]
+        done.append(Sandwich(before, operation.inverse, between, after))
+        length = after.length
+    return done
+
+
+def spared_lines(taper: Taper | None) -> range:
+    """The longest run of lines all along which the taper is surely 1. With no window, that is nearly all of them."""
+    if taper is None or not taper.window.is_flat:
+        return range(0)
+    by_line, by_sample = taper.position.by_line, taper.position.by_sample
+    least, greatest = by_sample.min(axis=1), by_sample.max(axis=1)
+    farthest = np.abs((least + greatest) / 2 @ by_line) + (greatest - least) / 2 @ np.abs(by_line)
+    others = np.flatnonzero(np.r_[True, (0.5 - farthest) * taper.bins < 0.5, True])
+    longest = np.diff(others).argmax()
+    return range(int(others[longest]), int(others[longest + 1]) - 1)
 
 
 def _extended(move: Move, step: Take | Multiply | Put) -> Move | None:

@@ -34,6 +34,10 @@ class Block:
         if self.encoding is None:
             self.encoding = _PLAIN
 
+    @property
+    def is_encoded(self) -> bool:
+        return self.encoding is not _PLAIN
+
 
 class Lane:
     """A stream, with the buffers and transform plans that only it uses. Each grows to the most asked of it."""

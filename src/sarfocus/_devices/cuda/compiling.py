@@ -25,9 +25,9 @@ _TYPE_NAMES = {
 
 
 @cache
-def compiled(name: str, *template: np.dtype[Any] | int | bool, file: str | None = None) -> Any:
+def compiled(name: str, *template: np.dtype[Any] | int | bool | str, file: str | None = None) -> Any:
     """The kernel `name<template...>`, from `name`.cu unless another file is named."""
-    expression = f"{name}<{', '.join(_spelt(argument) for argument in template)}>"
+    expression = instance(name, *template)
     # CuPy's disk cache is keyed on the text that it is given, which must therefore change with the headers.
     headers = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_FOLDER.glob("*.cuh")))).hexdigest()
     source = f"// {headers} {expression}\n" + (_FOLDER / f"{file or name}.cu").read_text()
@@ -35,10 +35,15 @@ def compiled(name: str, *template: np.dtype[Any] | int | bool, file: str | None 
     return module.get_function(expression)
 
 
-def _spelt(argument: np.dtype[Any] | int | bool) -> str:
+def instance(name: str, *template: np.dtype[Any] | int | bool | str) -> str:
+    """`name<template...>`, as C++ spells it."""
+    return f"{name}<{', '.join(_spelt(argument) for argument in template)}>"
+
+
+def _spelt(argument: np.dtype[Any] | int | bool | str) -> str:
     if isinstance(argument, np.dtype):
         return _TYPE_NAMES[f"{argument.kind}{argument.itemsize}"]
-    return str(argument).lower()
+    return argument if isinstance(argument, str) else str(argument).lower()
 
 
 def structure(*fields: int | float) -> Any:

@@ -23,6 +23,11 @@ __device__ inline Complex<Real> operator+(Complex<Real> a, Complex<Real> b) {
     return {a.real + b.real, a.imaginary + b.imaginary};
 }
 
+template <typename Real>
+__device__ inline Complex<Real> operator-(Complex<Real> a, Complex<Real> b) {
+    return {a.real - b.real, a.imaginary - b.imaginary};
+}
+
 // exp(j 2 pi turns), for any number of turns. Whole turns go before the precision does.
 template <typename Real>
 __device__ inline Complex<Real> phasor(double turns) {

@@ -11,7 +11,7 @@ struct Terms {
     int64 sample_pitch;
 };
 
-// A null pointer, or a rank of zero, is an absent factor.
+// A null pointer, or a rank of zero, is an absent factor. The taper is 1 all along the spared lines.
 template <typename Real>
 struct Factor {
     Terms turns;
@@ -21,16 +21,26 @@ struct Factor {
     const Real *window;
     int64 window_terms;
     double bins;
+    int64 first_spared_line, spared_lines;
 };
 
-template <int COUNT>
+// Which factors a kernel is compiled for. With ANY_RANK it looks, as it runs, which of them are there.
+constexpr int ANY_RANK = -1;
+
+template <int RANK, bool BY_LINE, bool BY_SAMPLE, bool TAPERS>
+struct Has {
+    static constexpr int rank = RANK;
+    static constexpr bool by_line = BY_LINE, by_sample = BY_SAMPLE, tapers = TAPERS;
+};
+
+template <int RANK = ANY_RANK, int COUNT>
 __device__ inline void evaluate(const Terms &terms, const int (&line)[COUNT], const int (&sample)[COUNT],
                                 double (&total)[COUNT]) {
 #pragma unroll
     for (int each = 0; each < COUNT; ++each) total[each] = 0;
     const double *by_line = terms.by_line, *by_sample = terms.by_sample;
-#pragma unroll 1
-    for (int term = 0; term < (int)terms.rank; ++term) {
+#pragma unroll(RANK > 0 ? RANK : 1)
+    for (int term = 0; term < (RANK == ANY_RANK ? (int)terms.rank : RANK); ++term) {
 #pragma unroll
         for (int each = 0; each < COUNT; ++each) total[each] += __ldg(by_line + line[each]) * __ldg(by_sample + sample[each]);
         by_line += terms.line_pitch;
@@ -61,24 +71,30 @@ __device__ inline void taper(Complex<Real> (&value)[COUNT], const double (&posit
     }
 }
 
-template <typename Real, int COUNT>
-__device__ inline void multiply(Complex<Real> (&value)[COUNT], const Factor<Real> &factor, const int (&line)[COUNT],
-                                const int (&sample)[COUNT]) {
+template <typename Factors = Has<ANY_RANK, true, true, true>, typename Real, int COUNT>
+__device__ __forceinline__ void multiply(Complex<Real> (&value)[COUNT], const Factor<Real> &factor, const int (&line)[COUNT],
+                                         const int (&sample)[COUNT]) {
     double total[COUNT];
-    if (factor.turns.rank) {
-        evaluate(factor.turns, line, sample, total);
+    constexpr bool KNOWN = Factors::rank != ANY_RANK;
+    if (KNOWN ? Factors::rank : factor.turns.rank) {
+        evaluate<Factors::rank>(factor.turns, line, sample, total);
 #pragma unroll
         for (int each = 0; each < COUNT; ++each) value[each] = value[each] * phasor<Real>(total[each]);
     }
-    if (factor.by_line) {
+    if (KNOWN ? Factors::by_line : factor.by_line != nullptr) {
 #pragma unroll
         for (int each = 0; each < COUNT; ++each) value[each] = value[each] * factor.by_line[line[each]];
     }
-    if (factor.by_sample) {
+    if (KNOWN ? Factors::by_sample : factor.by_sample != nullptr) {
 #pragma unroll
         for (int each = 0; each < COUNT; ++each) value[each] = value[each] * factor.by_sample[sample[each]];
     }
-    if (factor.window_terms) {
+    bool spared = true;
+#pragma unroll
+    for (int each = 0; each < COUNT; ++each) {
+        spared &= (unsigned)(line[each] - (int)factor.first_spared_line) < (unsigned)factor.spared_lines;
+    }
+    if (Factors::tapers && factor.window_terms && !spared) {
         evaluate(factor.position, line, sample, total);
         taper(value, total, factor.window, (int)factor.window_terms, (Real)factor.bins);
     }

@@ -1,4 +1,4 @@
-"""Puts coefficients on the GPU, laid out as the structures in factors.cuh and stored.cuh."""
+"""Puts coefficients on the GPU, laid out as the structures in factors.cuh, ends.cuh and stored.cuh."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import cupy
 import numpy as np
 from numpy.typing import NDArray
 
+from sarfocus._devices.fusion import Move, spared_lines
 from sarfocus._model.passes import Multiply, Separable
 from sarfocus._model.samples import Encoding
 
@@ -32,7 +33,7 @@ class Coefficients:
 
     def factor(self, multiply: Multiply | None) -> tuple[int | float, ...]:
         multiply = multiply or Multiply()
-        taper = multiply.taper
+        taper, spared = multiply.taper, spared_lines(multiply.taper)
         window = None if taper is None else taper.window.polynomial
         return (
             *self.terms(multiply.turns),
@@ -42,7 +43,13 @@ class Coefficients:
             self.address(window, self._real),
             0 if window is None else len(window),
             0.0 if taper is None else float(taper.bins),
+            spared.start,
+            len(spared),
         )
+
+    def move(self, move: Move) -> tuple[int | float, ...]:
+        places = move.source_length, move.take.start, move.take.length, move.put.start, move.length
+        return *places, *self.factor(move.multiply)
 
     def encoding(self, encoding: Encoding) -> tuple[int | float, ...]:
         return (

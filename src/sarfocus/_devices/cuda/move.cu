@@ -6,21 +6,17 @@
 // example: move<float, signed char, 2, false, true>
 // example: move<float, short, 1, true, true>
 // example: move<double, double, 2, true, false>
-#include "factors.cuh"
-#include "stored.cuh"
-
-struct Places {
-    int64 source_length, take_start, take_length, put_start, put_length;
-};
+#include "ends.cuh"
 
 constexpr int THREADS = 256, EACH = 4, TILE = 32;
 
 // SOURCE_ROWS and TARGET_ROWS say whether lines run along the rows of that array. Pitches count samples.
 template <typename Real, typename Stored, int COMPONENTS, bool SOURCE_ROWS, bool TARGET_ROWS>
 __global__ void __launch_bounds__(THREADS)
-    move(const Places places, const Factor<Real> factor, const Encoding<Real> encoding,
+    move(const Move<Real> given, const Encoding<Real> encoding,
          const StoredSample<Stored, COMPONENTS> *source, int64 source_pitch, Complex<Real> *target, int64 target_pitch,
          int64 first_line, int64 lines) {
+    const auto &[places, factor] = given;
     constexpr bool TURNS = SOURCE_ROWS != TARGET_ROWS;
     constexpr int WIDTH = TURNS ? TILE : THREADS, STRIDE = THREADS / WIDTH;
     const int put_length = places.put_length, take_length = places.take_length, source_length = places.source_length;

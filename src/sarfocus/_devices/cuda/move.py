@@ -17,8 +17,7 @@ class CudaMove:
         self.length, self.is_copy = move.length, move.is_copy
         self._real = np.finfo(dtype).dtype
         self._coefficients = Coefficients(dtype)
-        self._places = structure(move.source_length, move.take.start, move.take.length, move.put.start, move.length)
-        self._factor = structure(*self._coefficients.factor(move.multiply))
+        self._move = structure(*self._coefficients.move(move))
 
     def __call__(self, lane: Lane, source: Block, target: Block, lines: range) -> None:
         kernel = compiled("move", self._real, source.stored, source.components, source.along_rows, target.along_rows)
@@ -26,4 +25,4 @@ class CudaMove:
         width, height = (_THREADS, _EACH) if source.along_rows == target.along_rows else (_TILE, _TILE)
         blocks = (source.address, source.pitch, target.address, target.pitch, lines.start, len(lines))
         tiles = -(-columns // width) * -(-rows // height)
-        kernel((tiles,), (_THREADS,), (self._places, self._factor, source.encoding, *blocks))
+        kernel((tiles,), (_THREADS,), (self._move, source.encoding, *blocks))

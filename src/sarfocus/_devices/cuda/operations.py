@@ -1,14 +1,20 @@
-"""The GPU's form of each operation of a pass."""
+"""The GPU's form of each operation of a pass, and the choice between our own transforms and cuFFT."""
 
 from typing import Any, Protocol
 
+import cupy
 import numpy as np
 
 from sarfocus._devices.cuda.blocks import Block, Lane
 from sarfocus._devices.cuda.move import CudaMove
+from sarfocus._devices.cuda.radices import column_trips, row_stages
 from sarfocus._devices.cuda.resample import CudaResampling
-from sarfocus._devices.fusion import Move, Operation
-from sarfocus._model.passes import Transform
+from sarfocus._devices.cuda.transforms import CudaColumns, CudaRows
+from sarfocus._devices.fusion import Move, Sandwich, fuse, sandwiched
+from sarfocus._model.passes import Axis, Multiply, Pass, Put, Take, Transform
+
+# Our transforms are compiled for each length, which takes about a second. A smaller pass would gain under 0.5 ms.
+FEWEST_SAMPLES_TO_FUSE = 1 << 24
 
 
 class CudaOperation(Protocol):
@@ -18,10 +24,10 @@ class CudaOperation(Protocol):
     is_copy: bool
 
     def __call__(self, lane: Lane, source: Block, target: Block, lines: range) -> None:
-        """Queue the work on the current stream. Only a move takes blocks that are not contiguous complex rows."""
+        """Queue the work on the current stream. cuFFT and the resampling steps take only contiguous complex rows."""
 
 
-class CudaTransform:
+class LibraryTransform:
     is_copy = False
 
     def __init__(self, transform: Transform, length: int, dtype: np.dtype[Any]) -> None:
@@ -31,10 +37,33 @@ class CudaTransform:
         lane.transform(source.address, target.address, self.length, len(lines), self._dtype, self._inverse)
 
 
-def prepare(operation: Operation, length: int, dtype: np.dtype[Any]) -> CudaOperation:
-    """For lines of this length, computing in complex `dtype`."""
-    if isinstance(operation, Move):
-        return CudaMove(operation, dtype)
-    if isinstance(operation, Transform):
-        return CudaTransform(operation, length, dtype)
-    return CudaResampling(operation, length, dtype)
+def prepare(work: Pass, shape: tuple[int, int], dtype: np.dtype[Any]) -> tuple[list[CudaOperation], bool]:
+    """The pass's operations, computing in complex `dtype`, and whether lines run along rows between them."""
+    length, size = shape[work.axis], dtype.itemsize
+    lengths, shared_bytes = work.lengths(length), cupy.cuda.Device().attributes["MaxSharedMemoryPerBlockOptin"]
+    fuses = max(lengths) * shape[1 - work.axis] >= FEWEST_SAMPLES_TO_FUSE
+    down_columns = work.axis == Axis.AZIMUTH and all(
+        isinstance(step, Take | Multiply | Put) or (isinstance(step, Transform) and fuses and column_trips(each, size))
+        for step, each in zip(work.steps, lengths, strict=False)
+    )
+
+    def has_own_transform(length: int) -> bool:
+        return down_columns or (fuses and work.axis == Axis.RANGE and bool(row_stages(length, size, shared_bytes)))
+
+    prepared: list[CudaOperation] = []
+    for operation in sandwiched(fuse(work, length), length, has_own_transform, round_trips=not down_columns):
+        if isinstance(operation, Sandwich):
+            if down_columns and (trips := column_trips(operation.before.length, size)):
+                prepared.append(CudaColumns(operation, trips, dtype))
+            else:
+                stages = row_stages(operation.before.length, size, shared_bytes)
+                assert stages is not None
+                prepared.append(CudaRows(operation, stages, dtype))
+        elif isinstance(operation, Move):
+            prepared.append(CudaMove(operation, dtype))
+        elif isinstance(operation, Transform):
+            prepared.append(LibraryTransform(operation, length, dtype))
+        else:
+            prepared.append(CudaResampling(operation, length, dtype))
+        length = prepared[-1].length
+    return prepared, not down_columns

@@ -4,6 +4,7 @@
 
 template <typename Stored, int COMPONENTS>
 struct alignas(COMPONENTS * sizeof(Stored)) StoredSample {
+    static constexpr int components = COMPONENTS;
     Stored component[COMPONENTS];
 };
 
@@ -17,13 +18,22 @@ struct Encoding {
 };
 
 template <typename Real, typename Stored, int COMPONENTS>
-__device__ inline Complex<Real> decode(StoredSample<Stored, COMPONENTS> stored, const Encoding<Real> &encoding,
-                                       int pulse, int sample) {
-    Complex<Real> echo = {(Real)stored.component[0], COMPONENTS == 2 ? (Real)stored.component[COMPONENTS - 1] : 0};
-    if (encoding.is_plain) return echo;
+__device__ inline Complex<Real> converted(StoredSample<Stored, COMPONENTS> stored) {
+    return {(Real)stored.component[0], COMPONENTS == 2 ? (Real)stored.component[COMPONENTS - 1] : 0};
+}
+
+template <int COMPONENTS, typename Real>
+__device__ inline Complex<Real> decoded(Complex<Real> echo, const Encoding<Real> &encoding, int pulse, int sample) {
     echo.real -= (Real)encoding.offset;
     if (COMPONENTS == 2) echo.imaginary = (echo.imaginary - (Real)encoding.offset) * (Real)encoding.quadrature_sign;
     if (encoding.gain) echo = echo * encoding.gain[pulse];
-    if (encoding.background) echo = echo + encoding.background[sample] * Real(-1);
+    if (encoding.background) echo = echo - encoding.background[sample];
     return echo;
+}
+
+template <typename Real, typename Stored, int COMPONENTS>
+__device__ inline Complex<Real> decode(StoredSample<Stored, COMPONENTS> stored, const Encoding<Real> &encoding,
+                                       int pulse, int sample) {
+    const Complex<Real> echo = converted<Real>(stored);
+    return encoding.is_plain ? echo : decoded<COMPONENTS>(echo, encoding, pulse, sample);
 }

@@ -33,15 +33,16 @@ class Uploads:
         self._source, self._axis = source, axis
         self._sample_bytes = source.stored_dtype.itemsize * source.components
         self._coefficients = Coefficients(dtype)
-        self._encoding = structure(*self._coefficients.encoding(source.encoding))
+        self._encoding = None if source.encoding.is_plain else structure(*self._coefficients.encoding(source.encoding))
         whole = source.whole()
         self._whole = _Rows(whole) if whole is not None and (source.on_gpu or _is_pinned(whole)) else None
+        self.in_place = source.on_gpu and self._whole is not None
 
     def fetch(self, lane: Lane, lines: range) -> Block:
         """Where these lines will be once the lane's stream gets to them. That stream must be current."""
         source = self._source
         pulses, samples = self._axis.pulses_and_samples(lines, source.shape[self._axis])
-        if self._whole and source.on_gpu:
+        if self._whole and self.in_place:
             return self._block(self._whole.address(pulses, samples), self._whole.pitch // self._sample_bytes)
         shape, row_bytes = (len(pulses), len(samples), source.components), len(samples) * self._sample_bytes
         landing = lane.buffer("up", len(pulses) * row_bytes)
@@ -73,22 +74,22 @@ class Downloads:
     def __init__(self, sink: Array, axis: Axis) -> None:
         self._sink, self._axis, self._rows = sink, axis, _Rows(sink)
         self._real = np.finfo(sink.dtype).dtype
-        self._on_gpu = is_on_gpu(sink)
-        self._pinned = not self._on_gpu and _is_pinned(sink)
+        self.in_place = is_on_gpu(sink)
+        self._pinned = not self.in_place and _is_pinned(sink)
         self._staged: dict[Lane, tuple[NDArray[Any], NDArray[Any]]] = {}
 
     def target(self, lane: Lane, lines: range) -> Block:
         """Where the last kernel should write these lines."""
         rows, columns = self._axis.pulses_and_samples(lines, self._sink.shape[self._axis])
         along_rows, itemsize = self._axis == Axis.RANGE, self._sink.itemsize
-        if self._on_gpu:
+        if self.in_place:
             return Block(self._rows.address(rows, columns), self._rows.pitch // itemsize, along_rows, self._real)
         address = lane.buffer("down", len(rows) * len(columns) * itemsize).data.ptr
         return Block(address, len(columns), along_rows, self._real)
 
     def send(self, lane: Lane, lines: range, block: Block) -> None:
         """Start what was written at `target` on its way to the sink."""
-        if self._on_gpu:
+        if self.in_place:
             return
         rows, columns = self._axis.pulses_and_samples(lines, self._sink.shape[self._axis])
         row_bytes = len(columns) * self._sink.itemsize

@@ -1,0 +1,84 @@
+"""Which device is chosen, what is said of it, and how much of its memory a job takes."""
+
+import gc
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from plain_passes import noise
+from truth import error_db
+
+import sarfocus
+from sarfocus._devices import choice
+from sarfocus._devices.threads import core_count, spread
+
+
+def echoes_of(samples):
+    waveform = sarfocus.Pulsed(
+        carrier_hz=5.3e9, sample_rate_hz=80e6, chirp_rate_hz_per_s=6e13, pulse_length_s=1e-6, first_sample_delay_s=6e-3
+    )
+    return sarfocus.Echoes(samples, waveform, sarfocus.StraightTrack(speed_m_per_s=7500, prf_hz=1850))
+
+
+@pytest.mark.filterwarnings("ignore::sarfocus.AccuracyWarning")
+def test_auto_says_why_it_fell_back_on_the_cpu(monkeypatch, caplog):
+    monkeypatch.setattr(choice, "why_no_gpu", lambda index=0: "the driver is too old")
+    monkeypatch.setenv("SARFOCUS_THREADS", "3")
+    caplog.set_level("INFO", "sarfocus")
+    assert sarfocus.plan(echoes_of(noise(64, 256)), pad=False).devices == "cpu"
+    assert "cpu, 3 threads (no GPU: the driver is too old)" in caplog.text
+
+
+def test_asking_for_a_gpu_without_cupy_says_what_to_install():
+    code = "import sys; sys.modules['cupy'] = None; from sarfocus._devices.choice import *; choose_device('cuda', None)"
+    message = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr.splitlines()[-1]
+    assert "InputError: The device cuda:0 cannot be used: CuPy is not installed." in message
+    assert "[cuda13]" in message
+
+
+@pytest.mark.parametrize("name", ["gpu", "cuda:", "cuda:-1", "", 0])
+def test_an_unknown_device_is_refused(name):
+    with pytest.raises(sarfocus.InputError, match=r"auto.*cpu.*cuda"):
+        choice.choose_device(name, None)
+
+
+def test_auto_takes_a_cuda_device_that_works(cupy):
+    device, _ = choice.choose_device("auto", None)
+    assert device.name == "cuda:0"
+    assert cupy.cuda.runtime.getDeviceProperties(0)["name"].decode() == device.description
+    with pytest.raises(sarfocus.InputError, match="cuda:99 cannot be used"):
+        choice.choose_device("cuda:99", None)
+
+
+@pytest.mark.parametrize("count", ["0", "two", "-1"])
+def test_a_bad_count_of_threads_is_refused(monkeypatch, count):
+    monkeypatch.setenv("SARFOCUS_THREADS", count)
+    with pytest.raises(sarfocus.InputError, match="SARFOCUS_THREADS must be a whole number"):
+        core_count()
+
+
+def test_an_error_on_a_thread_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        spread(lambda worker, block: 1 / block, range(-50, 50), 4)
+
+
+@pytest.mark.parametrize("transforms", ["cupy", "fused"], ids=["cuda", "cuda-fused"])
+@pytest.mark.parametrize(("limited", "scenes"), [(False, 2.2), (True, 1.2)])
+def test_host_to_host_keeps_to_its_memory(request, cupy, transforms, limited, scenes):
+    request.getfixturevalue(transforms)
+    samples = noise(2048, 4096).astype(np.complex64)
+    echoes, pool = echoes_of(samples), cupy.get_default_memory_pool()
+    gc.collect()
+    pool.free_all_blocks()
+    before = pool.used_bytes()
+    pool.set_limit(before + int(scenes * samples.nbytes) if limited else 0)
+    try:
+        plan = sarfocus.plan(echoes, algorithm="chirp-scaling", devices="cuda", pad=False)
+        image = plan(samples)
+        assert plan.way == "resident"
+        assert samples.nbytes < pool.used_bytes() - before <= scenes * samples.nbytes
+    finally:
+        pool.set_limit(0)
+    on_cpu = sarfocus.focus(echoes, algorithm="chirp-scaling", devices="cpu", pad=False)
+    assert error_db(image.pixels, on_cpu.pixels) < -110
