@@ -8,6 +8,8 @@ import numpy as np
 
 from sarfocus._model.passes import Pass
 from sarfocus._model.samples import Samples
+from sarfocus._model.tiles import TileWork
+from sarfocus._model.tiling import Indices
 from sarfocus._model.values import Array
 
 Progress: TypeAlias = Callable[[float], None]
@@ -21,6 +23,20 @@ class PreparedPass(Protocol):
         """Take these lines of `source` through the pass, into the same lines of `sink`, and wait for the end.
 
         Either may be on the host or on the device, and they may be the same memory. The rows of `sink` are contiguous.
+        """
+
+
+class PreparedTiles(Protocol):
+    """Back-projection whose pulses and tables are on a device. It takes one call at a time."""
+
+    def run(
+        self, source: Samples, sink: Array, tiles: Indices, pulses: range, progress: Progress, first_row: int = 0
+    ) -> None:
+        """Write the sum over these pulses into these tiles of the image, and wait for the end.
+
+        `source` is the whole recording. `sink` holds the image's rows from `first_row` on, and its other pixels are
+        left as they are. Either may be on the host or on the device. If any pixel of a tile is not finite, neither is
+        its first. A call with the same tiles as the last has less to prepare.
         """
 
 
@@ -45,3 +61,6 @@ class Device(Protocol):
 
     def prepare_pass(self, work: Pass, shape: tuple[int, int], dtype: np.dtype[Any], spare_bytes: int) -> PreparedPass:
         """Make ready a pass over an array of this shape, computing in complex `dtype`, with scratch space that fits."""
+
+    def prepare_tiles(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> PreparedTiles:
+        """Make ready back-projection onto pixels of complex `dtype`, in blocks of pulses that fit."""

@@ -2,14 +2,19 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from sarfocus._algorithms.chirp_scaling import chirp_scaling
 from sarfocus._algorithms.omega_k import omega_k
 from sarfocus._algorithms.work import SAME_IMAGE_DB
+from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.errors import InputError
 from sarfocus._model.grids import RadarGrid
+from sarfocus._model.placement import is_own
 from sarfocus._model.waveforms import Compressed, Pulsed
 from sarfocus._running.jobs import Job, Request
 from sarfocus._running.pass_runner import PassJob
+from sarfocus._running.tile_runner import backprojection_job
 
 # Omega-k costs little more than chirp scaling, whose own error must therefore be well inside the limit.
 _SMALL_OWN_ERROR_DB = {"chirp-scaling": SAME_IMAGE_DB - 10, "omega-k": SAME_IMAGE_DB}
@@ -26,7 +31,22 @@ def _strip_grid(request: Request, name: str) -> RadarGrid:
             f"The grid is {request.grid.kind}, and {name} forms only the radar grid. Give --azimuth and --range, or "
             "use --algorithm backprojection."
         )
+    if not is_own(request.grid, request.acquisition):
+        raise InputError(
+            f"The grid is another pass's, and {name} forms only a track's own. Use --algorithm backprojection."
+        )
+    if _is_steered(request.acquisition):
+        raise InputError(
+            f"The beam turns along the track, and {name} needs a steady one. Use --algorithm backprojection."
+        )
     return request.grid
+
+
+def _is_steered(acquisition: Acquisition) -> bool:
+    if getattr(acquisition.track, "_headings", None) is None:
+        return False
+    turn = np.linalg.norm(acquisition.heading - acquisition.line.ahead, axis=1).max()
+    return bool(np.degrees(turn) > 0.005 * (acquisition.beam.width_deg or 180))
 
 
 def _chirp_scaling(request: Request) -> PassJob:
@@ -49,6 +69,7 @@ def _omega_k(request: Request) -> PassJob:
 _FREQUENCY_DOMAIN = {"chirp-scaling": _chirp_scaling, "omega-k": _omega_k}
 ALGORITHMS: dict[str, Callable[[Request], Job]] = {
     **_FREQUENCY_DOMAIN,
+    "backprojection": backprojection_job,
 }
 
 
@@ -68,6 +89,8 @@ def _cheapest(request: Request) -> tuple[str, str, Job]:
         return _projected(request, f"since only it forms a {request.grid.kind} grid")
     if not acquisition.is_nearly_straight:
         return _projected(request, "since the track is curved")
+    if not is_own(request.grid, acquisition):
+        return _projected(request, "since only it forms another pass's grid")
     names = list(_FREQUENCY_DOMAIN) if isinstance(acquisition.waveform, Pulsed | Compressed) else ["omega-k"]
     rejected = ""
     for name in names:

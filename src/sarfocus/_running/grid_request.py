@@ -1,8 +1,10 @@
 """Turns the options that describe a grid into a grid."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,7 +27,9 @@ def requested_grid(
     pad: bool,
     grid: Grid | None,
     spans: Mapping[str, Span | None],
-    terrain: float | Floats | None,
+    terrain: float | Floats | str | os.PathLike[str] | None,
+    real_samples: bool = False,
+    radar_only: bool = False,
 ) -> tuple[Grid, bool]:
     """The grid, and whether any of it was chosen from the data. What the options leave out comes from the default."""
     given = {name: _parsed(name, span) for name, span in spans.items() if span is not None}
@@ -40,7 +44,9 @@ def requested_grid(
         if len(axes) == 2:
             grid = GRIDS[kinds[0]](**axes)
         else:
-            grid, chosen = default_grid(acquisition, kinds, pad), True
+            kinds = ["radar"] if radar_only and "radar" in kinds and acquisition.is_nearly_straight else kinds
+            ends = {name: (float(span[0]), float(span[-1])) for name, span in given.items()}
+            grid, chosen = default_grid(acquisition, kinds, pad, real_samples, ends), True
             for name in given.keys() - axes.keys():
                 axes[name] = _part(name, getattr(grid, name), *given[name])
             grid = replace(grid, **axes)
@@ -48,6 +54,10 @@ def requested_grid(
         raise InputError(f"grid must be a RadarGrid, GroundGrid or PolarGrid, but it is {type(grid).__name__}.")
     elif given:
         raise InputError(f"A whole grid was given, and also {' and '.join(given)}. Give one or the other.")
+    if isinstance(terrain, str | os.PathLike):
+        from sarfocus._running.terrain_model import terrain_heights
+
+        terrain = terrain_heights(Path(terrain), anchored(grid, acquisition), acquisition)
     return anchored(grid if terrain is None else replace(grid, terrain=terrain), acquisition), chosen
 
 

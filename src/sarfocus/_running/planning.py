@@ -85,7 +85,8 @@ def plan(
     if like is not None and grid is not None:
         raise InputError("like and grid both say where the pixels lie. Give one.")
     grid = grid if like is None else grid_like(like, acquisition)
-    grid, grid_was_chosen = requested_grid(acquisition, pad, grid, spans, terrain)
+    radar_only = algorithm in ("chirp-scaling", "omega-k")
+    grid, grid_was_chosen = requested_grid(acquisition, pad, grid, spans, terrain, samples.is_real, radar_only)
     acquisition = over_terrain(acquisition, grid)
     request = Request(acquisition, grid, Window(window), bool(pad), dtype, samples.is_real)
     name, reason, job = choose_algorithm(algorithm, request)
@@ -146,7 +147,7 @@ class Outline:
 def outline(echoes: Echoes) -> Outline:
     """Touches no device and reads no sample."""
     acquisition = echoes._acquisition
-    grid, _ = requested_grid(acquisition, True, None, {}, None)
+    grid, _ = requested_grid(acquisition, True, None, {}, None, as_samples(echoes.samples).is_real)
     request = Request(acquisition, grid, Window(), True, _PRECISIONS["mixed"], as_samples(echoes.samples).is_real)
     name, reason, job = choose_algorithm("auto", request)
     return Outline(name, reason, grid, job.memory_bytes)

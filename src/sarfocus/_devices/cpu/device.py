@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sarfocus._devices.cpu.passes import CpuPass
+from sarfocus._devices.cpu.tiles import CpuTiles
 from sarfocus._devices.host_memory import aligned_empty, free_host_bytes
 from sarfocus._devices.threads import core_count
 from sarfocus._model.passes import Pass
+from sarfocus._model.tiles import TileWork
 
 # A thread has two buffers of 16 lines, and the transform some of its own.
 _LINES_A_THREAD = 40
@@ -35,3 +37,6 @@ class CpuDevice:
     def prepare_pass(self, work: Pass, shape: tuple[int, int], dtype: np.dtype[Any], spare_bytes: int) -> CpuPass:
         thread_bytes = _LINES_A_THREAD * max(work.lengths(shape[work.axis])) * dtype.itemsize
         return CpuPass(work, shape, dtype, max(1, min(self.threads, spare_bytes // thread_bytes)))
+
+    def prepare_tiles(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> CpuTiles:
+        return CpuTiles(work, dtype, spare_bytes, self, self.threads)

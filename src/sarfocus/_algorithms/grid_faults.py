@@ -1,0 +1,97 @@
+"""Says when a grid is coarser than the resolution, or reaches past what the recording can tell apart."""
+
+import math
+
+import numpy as np
+
+from sarfocus._algorithms.extents import spreads, windows_m
+from sarfocus._algorithms.looks import Looks
+from sarfocus._model.grids import Grid, RadarGrid, spacing
+from sarfocus._model.sight import beam_limits
+from sarfocus._model.tracks import ArmTrack
+from sarfocus._model.waveforms import Compressed, Pulsed, Stepped
+
+_SLACK = 1.05
+
+
+def grid_faults(looks: Looks, grid: Grid, real_samples: bool) -> list[str]:
+    """The warnings for an anchored grid."""
+    if not looks.seen.size:
+        return [] if _may_lie_between_probes(looks, grid) else [_UNSEEN]
+    faults = [*_coarse(looks, grid), _past_ranges(looks, grid, real_samples), _past_doppler(looks, grid)]
+    return [fault for fault in faults if fault]
+
+
+_UNSEEN = "The beam does not seem to pass over the grid, so the image will be empty. Check the grid and the squint."
+
+
+def _may_lie_between_probes(looks: Looks, grid: Grid) -> bool:
+    """Whether the grid is so much longer than the track that its probes prove nothing."""
+    track_m = np.linalg.norm(np.ptp(looks.acquisition.phase_centre_m, axis=0))
+    return grid.kind == "polar" or max(np.ptp(axis) for axis in grid.axes[: 1 if grid.kind == "radar" else 2]) > track_m
+
+
+def _coarse(looks: Looks, grid: Grid) -> list[str]:
+    """The resolution is one over the width of a point's spectrum: that of a flat one with the same variance."""
+    cycles = looks.cycles_a_pixel()
+    widths = np.median(np.minimum(np.ptp(cycles, axis=2), math.sqrt(12) * cycles.std(axis=2)), axis=0)
+    coarse = widths > _SLACK
+    if isinstance(grid, RadarGrid):
+        # A pixel for each pulse and sample is all that the recording has.
+        acquisition, waveform = looks.acquisition, looks.acquisition.waveform
+        cell_m = waveform.wave_speed_m_per_s / 2 / acquisition.bandwidth_hz
+        coarse &= np.array([spacing(axis) for axis in grid.axes]) > _SLACK * np.array(
+            [acquisition.line.spacing_m, cell_m]
+        )
+    return [
+        f"The grid's step in {name}, {spacing(axis):.3g}{unit}, is coarser than the resolution, "
+        f"{spacing(axis) / width:.3g}{unit}, so a point between pixels can be missed. Give a smaller step, or none."
+        for name, axis, unit, width, is_coarse in zip(
+            grid.axis_names, grid.axes, ("°" if grid.kind == "polar" else " m", " m"), widths, coarse, strict=True
+        )
+        if is_coarse and len(axis) > 1
+    ]
+
+
+def _past_ranges(looks: Looks, grid: Grid, real_samples: bool) -> str | None:
+    acquisition, waveform = looks.acquisition, looks.acquisition.waveform
+    near_m, far_m = windows_m(acquisition, real_samples)
+    length_m = float(np.mean(far_m - near_m))
+    if isinstance(waveform, Stepped):
+        spread_m = spreads(acquisition, looks.points_m)[0]
+        if beam_limits(acquisition, grid) or grid.kind == "polar":
+            spread_m = float(np.ptp((looks.ranges_m - acquisition.reference_range_m[looks.pulses]).min(axis=1)))
+        if spread_m <= _SLACK * length_m:
+            return None
+        return (
+            f"The grid spans {spread_m:.4g} m of range, past the unambiguous extent of {length_m:.4g} m that step_hz "
+            "gives, so the scene will repeat in it. Give a smaller grid."
+        )
+    # A pixel is in order if any pulse holds it.
+    slack_m, nearest_m, farthest_m = (_SLACK - 1) * length_m, looks.ranges_m.min(axis=1), looks.ranges_m.max(axis=1)
+    if isinstance(waveform, Pulsed):
+        near_m = near_m - waveform.pulse_length_s * waveform.wave_speed_m_per_s / 2
+    if nearest_m.max() <= far_m.max() + slack_m and farthest_m.min() >= near_m.min() - slack_m:
+        return None
+    if isinstance(waveform, Pulsed | Compressed):
+        held, result = "the receive window", "Pixels outside it are empty"
+    else:
+        held, result = "the unambiguous extent", "Pixels outside it show ghosts of those inside"
+    return (
+        f"The grid lies at ranges from {nearest_m.min():.7g} to {nearest_m.max():.7g} m, and reaches past {held}, "
+        f"{near_m.min():.7g} to {far_m.max():.7g} m. {result}. Give a smaller grid."
+    )
+
+
+def _past_doppler(looks: Looks, grid: Grid) -> str | None:
+    """Where the beam sets no limit, the grid does, and it must hold no more than one PRF of Doppler."""
+    acquisition = looks.acquisition
+    if beam_limits(acquisition, grid) or isinstance(acquisition.track, ArmTrack):
+        return None
+    spread = spreads(acquisition, looks.points_m)[1]
+    if spread <= _SLACK:
+        return None
+    return (
+        f"The grid spans {spread:.2g} times the unambiguous extent along the track that the spacing of the pulses "
+        "gives, so a bright point can leave ghosts in it. Give a smaller grid, or the beam's width_deg."
+    )

@@ -1,0 +1,320 @@
+"""Back-projection's kernels: profiles to tables, and tables onto tiles. `_model/tiles.py` has the equation.
+
+For each pulse, a few short loops run over a tile's planes, which stay in the first-level cache. Those that a pulse does
+not need are left out, so one kernel serves every geometry.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sarfocus._devices.cpu.compiling import inlined, kernel
+from sarfocus._devices.cpu.lanes import (
+    WIDTH,
+    Vector,
+    broadcast,
+    convert,
+    floor,
+    maximum,
+    minimum,
+    nearest,
+    select,
+    square_root,
+)
+from sarfocus._devices.cpu.memory_lanes import load, load_complex, prefetch, store
+from sarfocus._devices.cpu.phasors import phasor
+from sarfocus._devices.cpu.table_lanes import all_below, first_lane, gather, permute
+from sarfocus._devices.cpu.tile_pixels import (
+    DIFFERENCE,
+    GREATEST,
+    IMAGINARY,
+    LEAST,
+    REAL,
+    SPEED,
+    SQUARE,
+    STRETCH,
+    WEIGHT,
+    X,
+    Y,
+    Z,
+    arrange,
+    deliver,
+    sight,
+)
+from sarfocus._model.tiles import MARGIN
+
+# So many pulses' worth of a table, at one tile's ranges, stay in the second-level cache for the next tile.
+_PULSES_AT_ONCE = 256
+_GATHER = 0
+_OUTSIDE, _EDGE, _INSIDE = range(3)
+
+
+class Layout(NamedTuple):
+    """What holds for all tiles.
+
+    series_radii: from this many of a tile's radii away, a series of four terms is as good as the square root.
+    window: as `Window.polynomial`.
+    """
+
+    steps_m: tuple[tuple[float, ...], ...]
+    column_bits: int
+    series_radii: float
+    bistatic: bool
+    sweeps: bool
+    has_beam: bool
+    window: NDArray[np.float64]
+    by_column: NDArray[Any]
+
+
+class Table(NamedTuple):
+    """The polynomials of the pulses from `first_pulse` up to `stop_pulse`, for the samples of a `Band`.
+
+    values: [pulse, power, real or imaginary, pitch], flattened, highest power first.
+    powers: one item for each power. Its length is a constant to the compiler.
+    """
+
+    values: NDArray[Any]
+    pitch: int
+    powers: tuple[int, ...]
+    first_pulse: int
+    stop_pulse: int
+    first: int
+    samples: int
+    wraps: bool
+
+
+@kernel
+def tabulate(profiles: Any, weights: Any, pulses: Any, table: Any, start: int, stop: int) -> None:
+    """Fill these rows of the table from profiles [row, 2·sample], with weights [power, tap], highest power first."""
+    taps, zero = weights.shape[1], broadcast(weights[0, 0]) * 0
+    length = profiles.shape[1] // 2
+    for row in range(start, stop):
+        gain, profile = pulses[table.first_pulse + row].gain, profiles[row]
+        for sample in range(0, table.samples, WIDTH):
+            for power in range(0, len(table.powers), 2):
+                first_real = first_imaginary = second_real = second_imaginary = zero
+                for tap in range(taps):
+                    index = sample + MARGIN + 1 - taps // 2 + tap
+                    real, imaginary = load_complex(profile, index, length - index)
+                    first_real += real * weights[power, tap]
+                    first_imaginary += imaginary * weights[power, tap]
+                    second_real += real * weights[power + 1, tap]
+                    second_imaginary += imaginary * weights[power + 1, tap]
+                place = 2 * (row * len(table.powers) + power) * table.pitch + sample
+                store(table.values, place, first_real * gain)
+                store(table.values, place + table.pitch, first_imaginary * gain)
+                store(table.values, place + 2 * table.pitch, second_real * gain)
+                store(table.values, place + 3 * table.pitch, second_imaginary * gain)
+
+
+@kernel
+def clear(records: Any, image: Any) -> None:
+    for tile in records:
+        for row in range(tile.row, tile.row + tile.rows):
+            image[row, tile.column : tile.column + tile.columns] = 0
+
+
+@kernel
+def project(
+    records: Any, details: Any, chosen: Any, layout: Any, pulses: Any, table: Any, scratch: Any, image: Any
+) -> None:
+    """Add the table's pulses to the `chosen` tiles."""
+    for start in range(table.first_pulse, table.stop_pulse, _PULSES_AT_ONCE):
+        for index in chosen:
+            tile = records[index]
+            first, stop = max(start, tile.first_pulse), min(start + _PULSES_AT_ONCE, table.stop_pulse, tile.stop_pulse)
+            if first < stop:
+                count = arrange(tile, details[index], layout, pulses[first], pulses[stop - 1], scratch)
+                for number in range(first, stop):
+                    row = number - table.first_pulse
+                    _add_pulse(tile, details.shape[1] > 3, layout, pulses[number], table, row, count, scratch)
+                deliver(tile, layout, count, scratch, image)
+
+
+@inlined
+def _add_pulse(
+    tile: Any, varied: bool, layout: Any, pulse: Any, table: Any, row: int, count: int, scratch: Any
+) -> None:
+    planes, weighted = scratch.geometry, False
+    if layout.has_beam:
+        place = _place_in_beam(tile, pulse)
+        if place == _OUTSIDE:
+            return
+        if weighted := place == _EDGE or len(layout.window) > 1:
+            _weigh(tile, varied, layout.window, pulse, count, scratch)
+    antennas, path_m, moves = 1 + layout.bistatic, 0.0, layout.sweeps and pulse.lead_s != 0
+    for antenna in range(antennas):
+        towards = sight(tile, pulse.receiver_m if antenna else pulse.sender_m)
+        path_m += towards[3]
+        _add_differences(planes, count, towards, towards[3] > layout.series_radii * tile.radius_m, antenna > 0)
+        if moves:
+            velocity = pulse.receiver_m_per_s if antenna else pulse.sender_m_per_s
+            for lane in range(0, count, WIDTH):
+                speed = _component(planes, lane, towards, velocity) * (-tile.stretch / antennas)
+                store(planes, SPEED + lane, speed + load(planes, SPEED + lane) if antenna else speed)
+    if varied and tile.stretch_spread > 0:
+        for lane in range(0, count, WIDTH):
+            difference = load(planes, DIFFERENCE + lane)
+            store(planes, DIFFERENCE + lane, difference + load(planes, STRETCH + lane) * (difference + path_m))
+    share = tile.stretch / antennas
+    _add_echoes(tile, pulse, path_m * share - pulse.origin_m, share, table, row, count, moves, weighted, scratch)
+
+
+@inlined
+def _dot(planes: Any, lane: int, x: float, y: float, z: float, start: Any) -> Vector:
+    return start + load(planes, X + lane) * x + load(planes, Y + lane) * y + load(planes, Z + lane) * z
+
+
+@inlined
+def _add_differences(planes: Any, count: int, towards: Any, is_far: bool, add: bool) -> None:
+    """|d + δ| − |d| for each offset δ, which is (2d·δ + δ²)/(|d + δ| + |d|), or a series in t = (d·δ + δ²/2)/|d|."""
+    x, y, z, distance = towards
+    if is_far:
+        inverse = 1 / distance
+        second, third, fourth = -inverse / 2, inverse**2 / 2, -5 / 8 * inverse**3
+        for lane in range(0, count, WIDTH):
+            t = _dot(planes, lane, x * inverse, y * inverse, z * inverse, load(planes, SQUARE + lane) * (inverse / 2))
+            difference = t + t * t * (second + t * (third + t * fourth))
+            store(planes, DIFFERENCE + lane, difference + load(planes, DIFFERENCE + lane) if add else difference)
+    else:
+        for lane in range(0, count, WIDTH):
+            gained = _dot(planes, lane, 2 * x, 2 * y, 2 * z, load(planes, SQUARE + lane))
+            difference = gained / (distance + square_root(maximum(distance * distance + gained, 1e-30)))
+            store(planes, DIFFERENCE + lane, difference + load(planes, DIFFERENCE + lane) if add else difference)
+
+
+@inlined
+def _component(planes: Any, lane: int, towards: Any, vector: Any) -> Vector:
+    """A vector's component along the line of sight to each pixel."""
+    x, y, z, distance = towards
+    square = _dot(planes, lane, 2 * x, 2 * y, 2 * z, load(planes, SQUARE + lane)) + distance * distance
+    along = _dot(planes, lane, vector[0], vector[1], vector[2], 0) + (x * vector[0] + y * vector[1] + z * vector[2])
+    return along / square_root(maximum(square, 1e-30))
+
+
+@inlined
+def _place_in_beam(tile: Any, pulse: Any) -> int:
+    """Over a distance ρ, (distance ahead) − s·(slant range) changes by at most (1 + |s|)·ρ."""
+    x, y, z, slant = sight(tile, pulse.centre_m)
+    ahead, radius = x * pulse.heading[0] + y * pulse.heading[1] + z * pulse.heading[2], tile.radius_m
+    has_back = pulse.facing[0] != 0 or pulse.facing[1] != 0
+    outwards = x * pulse.facing[0] + y * pulse.facing[1] if has_back else np.inf
+    low, high = tile.least_sine[0], tile.greatest_sine[1]
+    if ahead - high * slant > (1 + abs(high)) * radius or low * slant - ahead > (1 + abs(low)) * radius:
+        return _OUTSIDE
+    low, high = tile.least_sine[1], tile.greatest_sine[0]
+    clears_high = high >= 1 or high * slant - ahead > (1 + abs(high)) * radius
+    clears_low = low <= -1 or ahead - low * slant > (1 + abs(low)) * radius
+    return _OUTSIDE if outwards < -radius else _INSIDE if clears_high and clears_low and outwards > radius else _EDGE
+
+
+@inlined
+def _weigh(tile: Any, varied: bool, window: Any, pulse: Any, count: int, scratch: Any) -> None:
+    planes, towards, facing = scratch.geometry, sight(tile, pulse.centre_m), pulse.facing
+    zero, has_back = load(planes, SQUARE) * 0, facing[0] != 0 or facing[1] != 0
+    for lane in range(0, count, WIDTH):
+        sine = minimum(maximum(_component(planes, lane, towards, pulse.heading), -1), 1)
+        least = load(planes, LEAST + lane) if varied else zero + tile.least_sine[0]
+        greatest = load(planes, GREATEST + lane) if varied else zero + tile.greatest_sine[0]
+        weight = zero + window[0]
+        if len(window) > 1:
+            position = (sine - least) / (greatest - least) - 0.5
+            argument = 8 * position * position - 1
+            for power in range(1, len(window)):
+                weight = weight * argument + window[power]
+        if has_back:
+            outwards = _dot(planes, lane, facing[0], facing[1], 0, towards[0] * facing[0] + towards[1] * facing[1])
+            weight = select(outwards > 0, weight, 0)
+        weight = select((sine >= least) & (sine <= greatest), weight, 0)
+        store(scratch.sums, WEIGHT + lane, convert(weight, scratch.sums[0]))
+
+
+@inlined
+def _add_echoes(
+    tile: Any,
+    pulse: Any,
+    range_m: float,
+    share: float,
+    table: Any,
+    row: int,
+    count: int,
+    moves: bool,
+    weighted: bool,
+    scratch: Any,
+) -> None:
+    """A pixel's r is range_m + share·difference."""
+    planes, sums, values, samples = scratch.geometry, scratch.sums, table.values, table.samples
+    position = range_m * pulse.samples_per_m - table.first - 0.5
+    if table.wraps:
+        position -= samples * np.floor(position / samples)
+    # Anything this far off is outside the table, and must not overflow an index.
+    centre = int(np.rint(min(max(position, -1e9), 1e9)))
+    position -= centre
+    turns = pulse.turns + range_m * (pulse.turns_per_m + range_m * pulse.turns_per_m2)
+    turns -= np.rint(turns)
+    slope, curve = share * (pulse.turns_per_m + 2 * range_m * pulse.turns_per_m2), share**2 * pulse.turns_per_m2
+    per_m, per_speed = share * pulse.samples_per_m, pulse.turns_per_speed
+    lead = (pulse.lead_s + pulse.lead_s_per_m * range_m) * pulse.samples_per_m
+    lead_per_m = pulse.lead_s_per_m * per_m
+    planes_a_row, like = 2 * len(table.powers), sums[0]
+    start = row * planes_a_row * table.pitch
+    # The next pulse reads about the same samples of its own row.
+    reach = min(int(tile.radius_m * pulse.samples_per_m) + WIDTH, 4 * WIDTH)
+    for plane in range(planes_a_row, 2 * planes_a_row):
+        for sample in range(centre - reach, centre + reach, WIDTH):
+            prefetch(values, start + plane * table.pitch + sample)
+
+    for lane in range(0, count, WIDTH):
+        difference = load(planes, DIFFERENCE + lane)
+        place, phase = position + difference * per_m, turns + difference * (slope + difference * curve)
+        if moves:
+            speed = load(planes, SPEED + lane)
+            place, phase = place + speed * (lead + difference * lead_per_m), phase + speed * per_speed
+        whole = nearest(place)
+        index, fraction = convert(whole, np.int32(0)), convert(place - whole, like)
+        middle = first_lane(index)
+        near, base = index - middle + WIDTH // 2, centre + middle - WIDTH // 2
+        if all_below(near, np.int32(WIDTH)) and 0 <= base <= samples - WIDTH:
+            real, imaginary = _interpolate(table, start + base, near, fraction, WIDTH)
+        elif all_below(near + WIDTH // 2, np.int32(2 * WIDTH)) and WIDTH // 2 <= base <= samples - 3 * WIDTH // 2:
+            real, imaginary = _interpolate(table, start + base - WIDTH // 2, near + WIDTH // 2, fraction, 2 * WIDTH)
+        else:
+            real, imaginary = _interpolate_anywhere(table, start, convert(whole, 0.0) + centre, fraction)
+        cosine, sine = phasor(phase, like)
+        if weighted:
+            cosine, sine = cosine * load(sums, WEIGHT + lane), sine * load(sums, WEIGHT + lane)
+        store(sums, REAL + lane, load(sums, REAL + lane) + real * cosine - imaginary * sine)
+        store(sums, IMAGINARY + lane, load(sums, IMAGINARY + lane) + real * sine + imaginary * cosine)
+
+
+@inlined
+def _read(values: Any, start: int, index: Vector, span: int) -> Vector:
+    """values[start + index], where the indices are known to be below `span`."""
+    if span == _GATHER:
+        return gather(values, start, index)
+    low = permute(load(values, start), index)
+    return low if span == WIDTH else select(index < WIDTH, low, permute(load(values, start + WIDTH), index))
+
+
+@inlined
+def _interpolate(table: Any, start: int, index: Vector, fraction: Vector, span: int) -> Any:
+    values, pitch = table.values, table.pitch
+    real, imaginary = _read(values, start, index, span), _read(values, start + pitch, index, span)
+    for power in range(1, len(table.powers)):
+        real = real * fraction + _read(values, start + 2 * power * pitch, index, span)
+        imaginary = imaginary * fraction + _read(values, start + (2 * power + 1) * pitch, index, span)
+    return real, imaginary
+
+
+@inlined
+def _interpolate_anywhere(table: Any, start: int, entry: Vector, fraction: Vector) -> Any:
+    """For entries, in float64, that may be far apart or past the table's ends."""
+    if table.wraps:
+        entry = entry - floor((entry + 0.5) * (1 / table.samples)) * table.samples
+    inside = (entry >= 0) & (entry < table.samples)
+    index = convert(select(inside, entry, 0), np.int32(0))
+    if all_below(convert(select(inside, broadcast(1.0), 0), np.int32(0)), np.int32(1)):
+        return fraction * 0, fraction * 0
+    real, imaginary = _interpolate(table, start, index, fraction, _GATHER)
+    return select(inside, real, 0), select(inside, imaginary, 0)
