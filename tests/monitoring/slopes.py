@@ -147,7 +147,7 @@ class RawSlope:
         x, y = np.meshgrid(np.linspace(-130, 130, across), np.linspace(410, 555, along))
         x, y = (each.ravel() + self.random.uniform(-3, 3, each.size) for each in (x, y))
         self.place = np.c_[x, y, 0.4 * (y - 400)]
-        self.patch = (x > 30) & (y > 470)
+        self.patch = (x > 30) & (y > 460)
         self.amplitude = self.random.uniform(0.7, 1.4, len(x)) * np.exp(2j * np.pi * self.random.random(len(x)))
         self.named = {"moving": self.place[-1], "still": self.place[-across], "near": self.place[1]}
 
@@ -158,7 +158,7 @@ class RawSlope:
         phasors = np.repeat(np.exp(-4j * np.pi * 0.5e6 * (ranges - 500) / C)[:, None], 128, axis=1)
         phasors[:, 0] = np.exp(-4j * np.pi * 17.1685e9 * (ranges - 500) / C)
         noise = self.random.standard_normal((self.pulses, 128, 2)) @ [1, 1j]
-        return (np.cumprod(phasors, axis=1) @ self.amplitude + 1.5 * noise).astype(np.complex64)
+        return (np.cumprod(phasors, axis=1) @ self.amplitude + 0.8 * noise).astype(np.complex64)
 
 
 def read_rows(path):

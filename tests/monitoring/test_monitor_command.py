@@ -35,7 +35,7 @@ def test_a_ku_band_slope_is_measured_to_a_tenth_of_a_millimetre(tmp_path, monito
     patch, others = [], []
     for number in range(1, 40):
         with h5py.File(results / "stable" / "0000" / f"{number + 1:07d}.h5") as file:
-            inside = (file["x_m"][:] > 30) & (file["y_m"][:] > 472)
+            inside = (file["x_m"][:] > 30) & (file["y_m"][:] > 462)
             assert inside.sum() == slope.patch.sum()
             patch.append(file["displacement_mm"][inside] - moved[number])
             others.append(file["displacement_mm"][~inside])

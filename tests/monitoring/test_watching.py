@@ -149,7 +149,7 @@ def test_thresholds_and_points_may_change_and_old_scans_and_logs_may_be_moved(tm
 
 def test_a_state_of_version_1_is_resumed_and_a_newer_or_damaged_one_is_refused(tmp_path, monitor, raw):
     """released/state_1.npz was saved after the first three scans. It must never be made again."""
-    site = site_with(tmp_path, raw, 5, "interval_s = 300\nangle_deg = [3, 15]")
+    site = site_with(tmp_path, raw, 5, "interval_s = 300\nangle_deg = [-14, 14]")
     site.write_text(site.read_text().partition("[[monitor.points]]\nname = 'still'")[0])
     state = tmp_path / "results" / "state" / "monitor.npz"
     state.parent.mkdir(parents=True)

@@ -23,7 +23,7 @@ _NEVER_SLIPS_RAD = 0.15
 _MOST_MISFIT_RAD = 0.5
 _ENDS_AT = 0.7
 _NEAR_QUARTER_WAVE = 0.6
-# An area that moves reaches this share of its range from where it was first seen.
+# An area that moves reaches this share of its range from its middle, as first seen.
 _AREA_REACH = 0.2
 
 
@@ -166,8 +166,11 @@ class _Review:
                 moving &= ~inside
         while moving.any():
             index = int(np.argmax(np.where(moving, np.abs(excess), 0)))
-            (x_m, y_m), inside = places_m[index], self._around(places_m, places_m[index])
-            subject, count = f"area at x = {x_m:.5g} m, y = {y_m:.5g} m", np.sum(moving & inside)
+            # The fastest point may lie at the edge of what moves with it.
+            inside, along = self._around(places_m, places_m[index]), excess / excess[index] > 0.5
+            x_m, y_m = middle_m = places_m[inside & along].mean(axis=0)
+            inside |= self._around(places_m, middle_m)
+            subject, count = f"area at x = {x_m:.4g} m, y = {y_m:.4g} m", np.sum(moving & inside)
             who = f"The {subject}" + (f", with {count} points," if count > 1 else "")
             holding.append(Condition(self._event(rule, points, index, subject, who), rule.name, [x_m, y_m]))
             moving &= ~inside

@@ -4,7 +4,7 @@ const $ = selector => document.querySelector(selector);
 const facts = JSON.parse($("#facts").textContent), series = facts.series;
 const choices = new URLSearchParams(location.hash.slice(1));
 const RELOAD_MS = 30000;
-const RAMP = [[214, 47, 39], [253, 174, 97], [226, 232, 214], [116, 185, 232], [40, 96, 214]];
+const RAMP = [[214, 47, 39], [253, 174, 97], [158, 204, 160], [116, 185, 232], [40, 96, 214]];
 
 function add(parent, tag, attributes = {}, text = "") {
   const element = parent.appendChild(document.createElementNS(parent.namespaceURI, tag));
@@ -75,7 +75,7 @@ function showAge() {
 function showEvents() {
   const conditions = [...facts.conditions].sort((a, b) => a.level.localeCompare(b.level));
   for (const each of conditions) {
-    const since = each.time_s === null ? "" : ` since ${time(each.time_s)}`;
+    const since = each.time_s === null ? "" : ` raised at ${time(each.time_s)}`;
     add($("#conditions"), "p", {class: each.level}, `${each.level.toUpperCase()}${since}: ${each.message}`);
   }
   if (!conditions.length) add($("#conditions"), "p", {}, "No alarm at the last scan.");
@@ -108,7 +108,7 @@ function showMap(points) {
   }
   for (const point of points.filter(each => each.name)) {
     const fill = point[quantity] === null ? "#10141b" : colour(point[quantity] / most), right = point.left > 58 + 0.7 * width;
-    add(svg, "rect", {x: point.left - 5, y: point.top - 5, width: 10, height: 10, fill, stroke: "white", "stroke-width": 1.5});
+    add(svg, "rect", {x: point.left - 5, y: point.top - 5, width: 10, height: 10, fill, stroke: "white", "stroke-width": 2});
     add(svg, "text", {class: "name", x: point.left + (right ? -10 : 10), y: point.top - 8, "text-anchor": right ? "end" : "start"}, point.name);
   }
   add(svg, "circle", {id: "marker", r: 0, fill: "none", stroke: "#ffd60a", "stroke-width": 2.5});

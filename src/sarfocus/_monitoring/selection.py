@@ -55,6 +55,16 @@ class Statistics:
         left, middle, right = np.log(np.maximum(self.mean[beside, columns], 1e-30), dtype=np.float64)
         return np.clip((right - left) / 2 / np.maximum(2 * middle - left - right, 0.1), -1, 1)
 
+    def phase_noise_rad(self, rows: Indices, columns: Indices) -> Array:
+        """A first guess, from two scans or more: noise shakes a point's phase as it does the amplitudes around it."""
+        # Amplitudes of noise alone vary by only two thirds of what it adds to a bright point's.
+        deviation = 1.5 * np.sqrt(self._variance_nearby[rows, columns] * self.scans / (self.scans - 1))
+        return np.clip(deviation / np.maximum(self.mean[rows, columns], 1e-30), LEAST_NOISE_RAD, 1)
+
+    @cached_property
+    def _variance_nearby(self) -> Array:
+        return np.maximum(ndimage.uniform_filter(self.variance, _COHERENCE_PIXELS), 0)
+
     def is_bright(self, rows: Indices, columns: Indices) -> Flags:
         """Whether these pixels are brighter than speckle or noise ever gets by chance."""
         return np.asarray(self.mean[rows, columns] > 4 * self._typical_amplitude)
@@ -86,14 +96,12 @@ class Statistics:
         # Far side lobes lie in line with their source. Elsewhere a faint point may be real.
         in_line = np.maximum(*(self._line_peak(axis, at) for axis, at in ((1, rows), (0, columns))))
         floor = np.minimum(floor, np.maximum(_SIDE_LOBES[0][1] * in_line, floor / 10))
-        # Noise shakes a phase as it does the amplitude. A peak of noise is only coherent by a bright neighbour.
+        # A peak of noise is only coherent by a bright neighbour.
         amplitude = self.mean[rows, columns]
         deviation = np.median(self.dispersion(rows, columns) * amplitude) if len(rows) else 0
-        nearby = np.maximum(ndimage.uniform_filter(self.variance, _COHERENCE_PIXELS)[rows, columns], 0)
-        # Amplitudes of noise alone vary by only two thirds of what it adds to a bright point's.
-        noise_rad = np.maximum(deviation, 1.5 * np.sqrt(nearby * (1 + 1 / (self.scans - 1)))) / amplitude
+        noise_rad = np.maximum(deviation / amplitude, self.phase_noise_rad(rows, columns))
         clear = (amplitude > floor) & (noise_rad < _MOST_DISPERSION)
-        return rows[clear], columns[clear], np.maximum(noise_rad[clear], LEAST_NOISE_RAD)
+        return rows[clear], columns[clear], noise_rad[clear]
 
     def _line_peak(self, axis: int, lines: Indices) -> Array:
         return ndimage.maximum_filter1d(self.mean.max(axis=axis), 5)[lines]

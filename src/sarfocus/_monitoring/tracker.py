@@ -139,7 +139,7 @@ class Tracker:
             misfit_mm = 1.48 * float(np.median(np.abs(paths_rad - design[used] @ change))) / view.radians_per_mm
 
         stable = _followed(view, stable, image, time_s, coefficients, seen)
-        named = self._found_again(statistics, image)
+        named = self._found_again(view, statistics, image)
         named = _followed(view, named, image, time_s, coefficients, named.look_the_same(image) & ~named.is_lost)
         return replace(
             self,
@@ -171,7 +171,7 @@ class Tracker:
         new = rows[free], columns[free]
         return self.stable.joined(view, self.next_id, new, self.statistics, self.coefficients, noise_rad[free])
 
-    def _found_again(self, statistics: Statistics, image: Pixels) -> Points:
+    def _found_again(self, view: View, statistics: Statistics, image: Pixels) -> Points:
         """The named points, with those that were lost revived if they look as they did, or are stable anew."""
         named = self.named
         back = named.look_the_same(image, 1.3) & statistics.is_bright(*named.pixels)
@@ -179,7 +179,8 @@ class Tracker:
         # The user has chosen these points, so the second scan need not prove as much of them.
         hopeful = (statistics.scans == 2) & (statistics.coherence[named.pixels] > 0.85)
         found = named.is_lost & (back | hopeful | statistics.is_stable(*named.pixels))
-        amplitude = np.abs(image[named.pixels])
+        amplitude, new = np.abs(image[named.pixels]), found & (named.records["noise_scans"] == 1)
+        named = named.changed(new, noise_mm=statistics.phase_noise_rad(*named.pixels) / view.radians_per_mm)
         return named.changed(found, coherence=1, amplitude=amplitude, trend_mm_per_s=0, step_mm=np.nan)
 
 
