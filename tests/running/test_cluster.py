@@ -1,5 +1,6 @@
 """A real Dask cluster of two worker processes, on loopback."""
 
+import dataclasses
 import logging
 import os
 import socket
@@ -13,7 +14,7 @@ from strips import chirp_scaled, clutter, command, record
 from truth import error_db
 
 import sarfocus
-from sarfocus._model.samples import as_samples
+from sarfocus._model.samples import Samples, as_samples
 from sarfocus._running import cluster as cluster_module
 from sarfocus._running.shipping import NotOnThisMachine, pack
 
@@ -51,6 +52,22 @@ def test_strips_are_spread(client):
     echoes, options = clutter(8192, 96), CHIRP_SCALING | {"window": "hann"}
     strips = chirp_scaled(echoes, cluster=client, way="strips", **options)
     assert error_db(strips, chirp_scaled(echoes, **options)) < -90
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_tiles_are_spread(client, device, tmp_path, from_file):
+    """Each band of the image is seen by only some of the pulses, each of which has its own gain."""
+    path = record(tmp_path / "scene.toml", clutter(1100, 96).samples)
+    np.savetxt(tmp_path / "gain.txt", np.linspace(0, 6, 1100))
+    path.write_text(path.read_text().replace('.npy"', '.npy", gain_db = "gain.txt"'))
+    echoes, options = sarfocus.read(path), {"algorithm": "backprojection", "devices": device, "range": (3950, 4020)}
+    if not from_file:
+        samples = Samples([np.array(echoes.samples.parts[0])], echoes.samples.encoding)
+        echoes = dataclasses.replace(echoes, samples=samples)
+    plan = sarfocus.plan(echoes, cluster=client, **options)
+    pixels = np.full(plan.grid.shape, np.nan, np.complex64)
+    assert len(plan._into(echoes.samples, pixels).efforts) == 2
+    assert error_db(pixels, sarfocus.focus(echoes, **options).pixels) < -100
 
 
 def test_a_batch_by_address(client, tmp_path, capsys):

@@ -1,6 +1,7 @@
 """Streaming, sharing and scratch space give the resident image."""
 
 import dataclasses
+import gc
 import logging
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -60,17 +61,15 @@ def test_a_gpu_and_the_cpu_share_a_scene(cupy):
 
 
 def test_streaming_keeps_to_the_gpu_memory_given(cupy):
-    """The pool's limit makes any excess an error, and the plan would then report that it took smaller blocks."""
-    echoes, pool = clutter(4096, 2048), cupy.cuda.MemoryPool()
-    resident = chirp_scaled(echoes, devices="cuda")
-    cupy.cuda.set_allocator(pool.malloc)
-    try:
-        plan = sarfocus.plan(echoes, algorithm="chirp-scaling", devices="cuda", gpu_memory="32MB")
-        assert plan.way == "streamed"
-        assert error_db(plan(echoes.samples).pixels, resident) < -100
-        assert 0 < pool.total_bytes() <= 32e6
-    finally:
-        cupy.cuda.set_allocator(cupy.get_default_memory_pool().malloc)
+    echoes, pool = clutter(4096, 1024), cupy.get_default_memory_pool()
+    gc.collect()
+    pool.free_all_blocks()
+    before = pool.total_bytes()
+    plan = sarfocus.plan(echoes, algorithm="chirp-scaling", devices="cuda", gpu_memory="16MB")
+    pixels = plan(echoes.samples).pixels
+    assert plan.way == "streamed"
+    assert pool.total_bytes() - before <= 16e6
+    assert error_db(pixels, chirp_scaled(echoes, devices="cuda")) < -100
 
 
 def test_a_scene_past_memory_goes_through_scratch_space_and_leaves_none(tmp_path, caplog):

@@ -65,7 +65,7 @@ class Execution:
     def _arrange(self, samples: Samples | None) -> Runner:
         while True:
             try:
-                self._runner = _runner_of(self._job, self.team, samples)
+                self._runner = self._job.arrange(self.team, samples)
                 return self._runner
             except DeviceFailure as failure:
                 self._recover(failure)
@@ -83,31 +83,3 @@ def describe(runner: Runner) -> str:
     inexact = " The seams between blocks are not exact." if runner.way in INEXACT_WAYS else ""
     reason = f" {runner.reason}." if runner.reason else ""
     return f"Way: {runner.way} on {runner.place}, {runner.words}.{inexact}{reason}"
-
-
-def _runner_of(job: Job, team: Team, samples: Samples | None) -> Runner:
-    if hasattr(job, "arrange"):
-        return job.arrange(team, samples)
-    return _OneDevice(job, team)
-
-
-class _OneDevice(Runner):
-    """For a job that has only `runner(device)`."""
-
-    way, words = "resident", "with the scene in its memory"
-
-    def __init__(self, job, team):  # type: ignore[no-untyped-def]
-        self.workers, self._lock = [team.first], threading.Lock()
-        self._inner = job.runner(team.first.device)
-
-    def __call__(self, samples, pixels, account, progress):  # type: ignore[no-untyped-def]
-        import numpy as np
-
-        from sarfocus._running.finite import check_finite
-
-        image = pixels if hasattr(pixels, "strides") else np.empty(pixels.shape, pixels.dtype)
-        with self._lock:
-            self._inner(samples, image, progress)
-        check_finite(self._inner.witness(image))
-        if image is not pixels:
-            pixels[0 : len(image)] = image

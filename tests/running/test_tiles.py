@@ -1,0 +1,67 @@
+"""Back-projection in bands and on several devices."""
+
+import numpy as np
+import pytest
+from strips import clutter, command, record
+from truth import error_db
+
+import sarfocus
+from sarfocus._devices.cpu.tiles import CpuTiles
+
+ECHOES = clutter(700, 96)
+RADAR = {"range": (3950, 4020)}
+HILLY = {"x": (50, 149, 1), "y": (3950, 4249, 1), "terrain": np.random.default_rng(0).uniform(0, 9, (300, 100))}
+
+
+def projected(**options):
+    return sarfocus.plan(ECHOES, algorithm="backprojection", **options)
+
+
+@pytest.mark.parametrize("grid", [RADAR, HILLY], ids=["radar", "hilly"])
+def test_bands_and_sharing_give_the_resident_image(device, grid):
+    resident = projected(devices=device, **grid)(ECHOES.samples).pixels
+    for way, options in {
+        "streamed": {"devices": device, "memory": "300kB"},
+        "shared": {"devices": f"{device},{device}"},
+    }.items():
+        plan = projected(**options, **grid)
+        assert plan.way == way
+        assert error_db(plan(ECHOES.samples).pixels, resident) < -100
+
+
+def test_a_gpu_and_the_cpu_share_the_tiles(cupy):
+    plan = projected(devices="cuda,cpu", way="shared", **RADAR)
+    pixels = np.empty(plan.grid.shape, np.complex64)
+    plan._into(ECHOES.samples, pixels)
+    assert error_db(pixels, projected(devices="cpu", **RADAR)(ECHOES.samples).pixels) < -55
+    assert projected(devices="cuda,cpu", **RADAR)._execution.runner.reason.startswith("Trials gave")
+
+
+def test_tiles_keep_to_the_gpu_memory_given(cupy):
+    grid = {"x": (50, 149.9, 0.1), "y": (3950, 4049.9, 0.1), "pulses": (0, 64)}
+    plan = projected(devices="cuda", gpu_memory="6MB", **grid)
+    assert plan.way == "streamed"
+    assert error_db(plan(ECHOES.samples).pixels, projected(devices="cuda", **grid)(ECHOES.samples).pixels) < -100
+
+
+def test_a_failed_device_hands_its_tiles_over(monkeypatch):
+    expected, run, calls = projected(devices="cpu", **RADAR)(ECHOES.samples).pixels, CpuTiles.run, []
+
+    def fail_once(self, source, sink, *rest):
+        calls.append(sink)
+        if sink is calls[0]:
+            sink[...] = np.nan
+            raise RuntimeError("lost")
+        run(self, source, sink, *rest)
+
+    monkeypatch.setattr(CpuTiles, "run", fail_once)
+    with pytest.warns(RuntimeWarning, match="cpu #[12] failed: lost"):
+        assert error_db(projected(devices="cpu,cpu", **RADAR)(ECHOES.samples).pixels, expected) < -100
+
+
+def test_an_image_past_memory_goes_to_its_file_in_bands(tmp_path, capsys):
+    flags = ["--algorithm", "backprojection", "--devices", "cpu", "--range=3950:4020", "--memory", "100kB"]
+    assert command("focus", record(tmp_path / "scene.toml", ECHOES.samples), "-o", tmp_path / "image.h5", *flags) == 0
+    assert "Way: streamed on cpu, in bands" in capsys.readouterr().err
+    expected = projected(devices="cpu", **RADAR)(ECHOES.samples).pixels
+    assert error_db(sarfocus.read(tmp_path / "image.h5").pixels, expected) < -100
