@@ -72,7 +72,7 @@ def test_gains_and_delays_describe_the_whole_file(tmp_path):
         ({"track": RAIL | LINE}, "it has speed_m_per_s and spacing_m"),
         ({"track": RAIL | {"prf_hz": 5}}, "no use for prf_hz"),
         ({"track": RAIL | {"first_pulse": 5}}, "no key called first_pulse"),
-        ({"track": {"orbit": "orbit.csv"}}, "orbit is not supported"),
+        ({"track": {"orbit": "orbit.csv"}}, "exactly one of"),
         ({"beam": {"doppler_centroid_hz": "estimate"}}, '"estimate" is not supported'),
         ({"beams": {}}, "Did you mean beam?"),
         ({"targets": {}}, "sarfocus simulate"),
@@ -104,7 +104,7 @@ def test_files_of_the_wrong_sort(tmp_path):
     assert "Describe it in a TOML file" in refusal(tmp_path / "echo.npy")
     assert "a folder" in refusal(tmp_path)
     (tmp_path / "history.cphd").write_text("CPHD/1.1.0")
-    assert "CPHD files are not supported" in refusal(tmp_path / "history.cphd")
+    assert "damaged or not CPHD" in refusal(tmp_path / "history.cphd")
     with pytest.raises(sarfocus.InputError, match="holds echoes"):
         read_image(path)
     sarfocus.write(sarfocus.Image(ECHO, sarfocus.GroundGrid(x=range(8), y=range(6))), tmp_path / "image.h5")

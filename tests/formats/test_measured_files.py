@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import scipy.io
-from descriptions import refusal
 from numpy.testing import assert_allclose, assert_array_equal
 
 import sarfocus
@@ -49,7 +48,3 @@ def test_gotcha(recordings):
     assert_allclose(echoes.track.reference_range_m, np.sqrt(x * x + y * y + z * z), rtol=1e-15)
     frequencies_hz = echoes.waveform.start_hz + echoes.waveform.step_hz * np.arange(424)
     assert_allclose(frequencies_hz, structs[0]["freq"], rtol=0, atol=600)
-
-
-def test_nisar_is_refused_by_name(recordings):
-    assert "NISAR L0B files are not supported" in refusal(recordings / "alos/alos1_amazon_l0b.h5")

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sarfocus._algorithms.orbit_model import orbit_shortfalls, travel_turns
 from sarfocus._algorithms.spectra import fast_length, synthesis
 from sarfocus._algorithms.stationary_phase import STEEPEST_SINE, short_aperture, steep_angles
 from sarfocus._algorithms.swath import cosine, distance_ahead_m
@@ -88,9 +89,10 @@ class DopplerAxis:
             position = Separable.product(1 / (greatest - least), self.frequencies)
             position += Separable.product(-(least + greatest) / 2 / (greatest - least), np.ones(len(self.bins)))
             taper = Taper(position, window, bins=float(np.mean(greatest - least)) * self.period_m)
+        travel = travel_turns(acquisition, ranges_m, self.frequencies)
         step_m = spacing(azimuth) if len(azimuth) > 1 else line.spacing_m
         return [
-            Multiply(by_line=gain * np.exp(1j * np.pi / 4) / self.period_m, taper=taper),
+            Multiply(travel, by_line=gain * np.exp(1j * np.pi / 4) / self.period_m, taper=taper),
             *synthesis(self.bins, self.period_m, azimuth[0] - line.first_azimuth_m, step_m, len(azimuth)),
             *([Multiply(by_sample=self.uneven.gain_by_row)] if self.uneven else []),
         ]
@@ -106,7 +108,8 @@ class DopplerAxis:
     def shortfalls(self) -> tuple[Shortfall, ...]:
         """What it costs to sum the aperture in Doppler."""
         uneven = (self.uneven.shortfall,) if self.uneven else ()
-        return *uneven, short_aperture(self.acquisition, self.grid), steep_angles(self.acquisition, self.grid)
+        orbit = orbit_shortfalls(self.acquisition, self.grid)
+        return *uneven, *orbit, short_aperture(self.acquisition, self.grid), steep_angles(self.acquisition, self.grid)
 
 
 def doppler_axis(acquisition: Acquisition, grid: RadarGrid, window: Window, pad: bool) -> DopplerAxis:

@@ -29,7 +29,7 @@ from sarfocus._version import __version__
 _AT_ONCE = 3
 _RESOURCES = ("devices", "way", "memory", "gpu_memory", "scratch", "cluster")
 # These stand in the order as the stamps of their files.
-_FROM_FILES = ("grid", "terrain")
+_FROM_FILES = ("like", "terrain")
 
 
 def image_names(inputs: Sequence[Path]) -> list[str]:
@@ -48,10 +48,17 @@ def image_names(inputs: Sequence[Path]) -> list[str]:
 
 
 class Batch:
-    """`options` are those of `plan`. `also_read` are the files that gave some of them."""
+    """`options` are those of `plan`, and `reading` those of `read`. `also_read` are the files that gave some."""
 
-    def __init__(self, folder: Path, options: Mapping[str, Any], also_read: Sequence[Path]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        options: Mapping[str, Any],
+        also_read: Sequence[Path],
+        reading: Mapping[str, Any] | None = None,
+    ) -> None:
         self._folder, self._options, self._also_read = folder, dict(options), also_read
+        self._reading = dict(reading or {})
         self._running: dict[Future[str], tuple[int, float]] = {}
         self._fractions: list[float] = []
         self._stop, self._failed = threading.Event(), 0
@@ -103,7 +110,7 @@ class Batch:
                     # The next is likely to be as large, and is planned for the memory that is free at the time.
                     make_room(max((load for _, load in self._running.values()), default=0.0), at_once - 1)
                     try:
-                        echoes = read_echoes(source)
+                        echoes = read_echoes(source, **self._reading)
                         order = self._order(echoes)
                         if self._is_done(output, order, echoes):
                             print(f"{shown(output)}: skipped, as it was made from the same input with the same options")
@@ -160,7 +167,7 @@ class Batch:
             options["terrain"] = self._options["terrain"]
         if self._options["way"] in INEXACT_WAYS:
             options["way"] = self._options["way"]
-        order = json.dumps([__version__, stamps, options], sort_keys=True, default=str)
+        order = json.dumps([__version__, stamps, options, self._reading], sort_keys=True, default=str)
         return hashlib.sha256(order.encode()).hexdigest()
 
     def _is_done(self, output: Path, order: str, echoes: Echoes) -> bool:

@@ -77,7 +77,7 @@ def focus(
     }
     if is_batch:
         with progress("Focusing") as report:
-            Batch(target, options, also_read).run(inputs, report)
+            Batch(target, options, also_read, {"channel": channel, "phase_sign": phase_sign}).run(inputs, report)
         return
     echoes = read_echoes(inputs, channel=channel, phase_sign=phase_sign)
     check_native(target, [*inputs, *echoes._origin.files, *also_read])

@@ -5,12 +5,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from sarfocus._cli.options import Channel
 from sarfocus._cli.results import print_json
 
 
 def info(
     path: Annotated[Path, Argument(metavar="FILE", help="A recording or an image.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of the text.")] = False,
+    channel: Channel = None,
 ) -> None:
     """Describe a recording or an image.
 
@@ -21,7 +23,7 @@ def info(
     from sarfocus._formats.reading import naming
 
     with naming(path):
-        facts = facts_of(read(path))
+        facts = facts_of(read(path, channel=channel))
     if as_json:
         print_json(facts)
     else:

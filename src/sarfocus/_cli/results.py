@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
-_OTHER_SUFFIXES = (*_PICTURE_SUFFIXES, ".toml", ".npy", ".npz", ".mat", ".csv", ".txt", ".tif", ".tiff", ".sicd")
+_STANDARD_SUFFIXES = (".tif", ".tiff", ".sicd", ".ntf", ".nitf", ".cphd")
+_OTHER_SUFFIXES = (*_PICTURE_SUFFIXES, *_STANDARD_SUFFIXES, ".toml", ".npy", ".npz", ".mat", ".csv", ".txt")
 
 
 def print_json(facts: Mapping[str, object]) -> None:

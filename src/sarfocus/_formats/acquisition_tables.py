@@ -7,22 +7,24 @@ from sarfocus._formats.contents import Stated
 from sarfocus._formats.file_lists import named_files
 from sarfocus._formats.keys import Section, build, check_names, field_names, section, validate
 from sarfocus._formats.navigation import NavigationKeys, read_navigation
+from sarfocus._formats.orbits import OrbitKeys, read_orbit_table
 from sarfocus._formats.pulse_times import pulse_times
 from sarfocus._formats.reading import naming, suggestion
 from sarfocus._formats.tables import read_column
 from sarfocus._model.beam import Beam
 from sarfocus._model.errors import InputError
-from sarfocus._model.tracks import ArmTrack, MeasuredTrack, RailTrack, StraightTrack, Track
+from sarfocus._model.tracks import ArmTrack, MeasuredTrack, OrbitTrack, RailTrack, StraightTrack, Track
 from sarfocus._model.values import checked_number
 from sarfocus._model.waveforms import WAVEFORMS, Stepped, Waveform
 
 ACQUISITION_TABLES = ("waveform", "track", "beam")
-_SHARED_TRACK_KEYS = ("look", "terrain_height_m")
+_SHARED_TRACK_KEYS = ("look", "terrain_height_m", "origin", "heading_deg")
 _TRACK_FORMS: dict[str, type[Track]] = {
     "speed_m_per_s": StraightTrack,
     "spacing_m": RailTrack,
     "arm_m": ArmTrack,
     "positions": MeasuredTrack,
+    "orbit": OrbitTrack,
 }
 
 
@@ -69,12 +71,11 @@ def read_waveform(document: Section, folder: Folder, pulses: int, stated: Stated
 def read_track(document: Section, folder: Folder, waveform: Waveform, shape: tuple[int, int], kept: slice) -> Track:
     """The track of all `shape` = (pulses, per_pulse). Navigation need only cover the pulses that are `kept`."""
     table = section(document, "track")
-    if "orbit" in table:
-        raise InputError("[track] orbit is not supported. Give speed_m_per_s, the effective speed, and prf_hz.")
     if isinstance(look := table.get("look"), str):
         table["look"] = look.lower()
     keys = {form: field_names(cls) for form, cls in _TRACK_FORMS.items()}
     keys["positions"] = [*NavigationKeys.model_fields, *_SHARED_TRACK_KEYS]
+    keys["orbit"] = [*OrbitKeys.model_fields, *_SHARED_TRACK_KEYS]
     check_names(table, "[track]", dict.fromkeys(name for names in keys.values() for name in names))
     if len(forms := [form for form in _TRACK_FORMS if form in table]) != 1:
         has = " and ".join(forms) or "none"
@@ -82,10 +83,18 @@ def read_track(document: Section, folder: Folder, waveform: Waveform, shape: tup
     heading = f"[track] with {forms[0]}"
     if foreign := [name for name in table if name not in keys[forms[0]]]:
         raise InputError(f"{heading} has no use for {foreign[0]}. Remove it.")
-    if forms[0] != "positions":
+    if forms[0] not in ("positions", "orbit"):
         return build(_TRACK_FORMS[forms[0]], table, heading)
     shared = {name: table.pop(name) for name in _SHARED_TRACK_KEYS if name in table}
-    return MeasuredTrack(**shared, **_measured(validate(NavigationKeys, table, heading), folder, waveform, shape, kept))
+    if forms[0] == "orbit":
+        orbit = validate(OrbitKeys, table, heading)
+        times_path = folder.file(orbit.pulse_times) if orbit.pulse_times else None
+        times = pulse_times(orbit.prf_hz, orbit.first_pulse_time_s, times_path, shape[0])
+        return read_orbit_table(folder.file(orbit.orbit), times, kept, waveform, shape[1], shared)
+    fields = _measured(validate(NavigationKeys, table, heading), folder, waveform, shape, kept)
+    if fields["origin"] is not None and shared.keys() & {"origin", "heading_deg"}:
+        raise InputError("The positions are latitudes and longitudes, so [track] has no use for origin or heading_deg.")
+    return MeasuredTrack(**(fields | shared))
 
 
 def _measured(keys: NavigationKeys, folder: Folder, waveform: Waveform, shape: tuple[int, int], kept: slice) -> Section:

@@ -10,6 +10,7 @@ from sarfocus._formats.background import warn_of_mean, without_empty_scene, with
 from sarfocus._formats.containers import open_files
 from sarfocus._formats.contents import Stated
 from sarfocus._formats.keys import Section, read_toml, section, validate
+from sarfocus._formats.pulse_faults import checked_for_faults
 from sarfocus._formats.reading import naming, reading
 from sarfocus._formats.sample_keys import SampleKeys
 from sarfocus._formats.stacking import check_alike
@@ -49,7 +50,7 @@ def described_echoes(document: Section, path: Path, text: str) -> Echoes:
     echoes = replace(echoes, samples=as_array_if_plain(samples), beam=beam, _origin=origin)
     if keys.removes_mean:
         warn_of_mean(echoes._acquisition, samples.is_real)
-    return echoes
+    return checked_for_faults(echoes)
 
 
 def _open_samples(keys: SampleKeys, folder: Folder) -> tuple[Samples, Stated]:

@@ -16,22 +16,31 @@ from sarfocus._model.errors import InputError
 from sarfocus._model.image import Image
 
 
-def read(path: PathName | Sequence[PathName]) -> Echoes | Image:
-    """Read a recording's TOML description, a Gotcha .mat file, or echoes or an image that `write` wrote.
+def read(
+    path: PathName | Sequence[PathName], *, channel: str | int | None = None, phase_sign: int | None = None
+) -> Echoes | Image:
+    """Read a recording's TOML description, a CPHD, NISAR L0B or Gotcha file, or what `write` wrote as HDF5.
 
     Several recordings are stacked along pulses in the order given, and Gotcha files in order of azimuth. Samples and
     pixels are read-only, and stay on disk until they are used wherever the format allows it.
+
+    channel: of a CPHD or NISAR file, by its name, its polarisation or its number from 0.
+    phase_sign: -1 or +1, in place of a CPHD file's own SGN.
     """
     paths = _as_paths(path)
-    return _read_one(paths[0]) if len(paths) == 1 else read_echoes(paths)
+    if len(paths) == 1:
+        return _read_one(paths[0], channel, phase_sign)
+    return read_echoes(paths, channel=channel, phase_sign=phase_sign)
 
 
-def read_echoes(path: PathName | Sequence[PathName]) -> Echoes:
+def read_echoes(
+    path: PathName | Sequence[PathName], *, channel: str | int | None = None, phase_sign: int | None = None
+) -> Echoes:
     """As `read`, where only echoes will do."""
     paths = _as_paths(path)
     recordings: dict[Path, Echoes] = {}
     for each in paths:
-        value = _read_one(each)
+        value = _read_one(each, channel, phase_sign)
         with naming(each):
             if isinstance(value, Image):
                 raise InputError("It is a focused image, where echoes are needed. Give the recording it came from.")
@@ -63,7 +72,14 @@ def write(value: Echoes | Image, path: PathName) -> None:
         raise InputError(f"write takes Echoes or an Image, and then a path, but it was given {type(value).__name__}.")
     check_output(path, inputs)
     with replacing(path) as temporary:
-        write_native(value, temporary)
+        if Path(path).suffix.lower() != ".cphd":
+            write_native(value, temporary)
+        elif isinstance(value, Echoes):
+            from sarfocus._formats.cphd_writing import write_cphd
+
+            write_cphd(value, temporary)
+        else:
+            raise InputError(f"{path}: CPHD holds echoes, not an image. Choose a name that ends in .sicd or .h5.")
 
 
 def _as_paths(path: PathName | Sequence[PathName]) -> list[Path]:
@@ -73,23 +89,33 @@ def _as_paths(path: PathName | Sequence[PathName]) -> list[Path]:
     return paths
 
 
-def _read_one(path: Path) -> Echoes | Image:
+def _read_one(path: Path, channel: str | int | None = None, phase_sign: int | None = None) -> Echoes | Image:
     suffix = path.suffix.lower()
     with reading(path):
+        if phase_sign not in (None, -1, 1):
+            raise InputError(f"The phase's sign must be -1 or +1, but it is {phase_sign!r}.")
+        with path.open("rb") as start:
+            is_cphd = suffix == ".cphd" or start.read(5) == b"CPHD/"
+        if is_cphd:
+            from sarfocus._formats.cphd import read_cphd
+
+            return read_cphd(path, channel, phase_sign)
+        if phase_sign is not None:
+            raise InputError("--phase-sign is for CPHD files. In a description, set conjugate in [samples].")
+        if suffix in (".h5", ".hdf5") or h5py.is_hdf5(path):
+            with opened(path) as file:
+                if is_native(file) and channel is None:
+                    return read_native(file, path)
+                if product := file.get("science/LSAR/RRSD") or file.get("science/SSAR/RRSD"):
+                    from sarfocus._formats.nisar import read_nisar
+
+                    return read_nisar(product, path, channel)
+        if channel is not None:
+            raise InputError("--channel is for CPHD and NISAR files. In a description, set channel in [samples].")
         if suffix == ".toml":
             from sarfocus._formats.description import read_description
 
             return read_description(path)
-        if suffix == ".cphd":
-            raise InputError("CPHD files are not supported. Save the samples as .npy and describe them in a TOML file.")
-        if suffix in (".h5", ".hdf5") or h5py.is_hdf5(path):
-            with opened(path) as file:
-                if is_native(file):
-                    return read_native(file, path)
-                if "science/LSAR/RRSD" in file or "science/SSAR/RRSD" in file:
-                    raise InputError(
-                        "NISAR L0B files are not supported. Save the samples as .npy and describe them in a TOML file."
-                    )
         if suffix == ".mat":
             from sarfocus._formats.gotcha import read_gotcha
 

@@ -47,9 +47,8 @@ def with_motion(steady: Acquisition, table: Section) -> Acquisition:
             positions_m[:, axis] += amplitude * np.sin(rate * times_s + phase)
     for amplitude, rate, phase in _sines(keys, "wander", "m_per_s"):
         positions_m[:, 0] += amplitude / rate * (np.cos(phase) - np.cos(rate * times_s + phase))
-    measured = MeasuredTrack(
-        positions_m=positions_m, times_s=times_s, look=track.look, terrain_height_m=track.terrain_height_m
-    )
+    shared = {name: getattr(track, name) for name in ("look", "terrain_height_m", "origin", "heading_deg")}
+    measured = MeasuredTrack(positions_m=positions_m, times_s=times_s, **shared)
     # On a measured track, a beam that says nothing lights everything. The steady flight's was broadside.
     pointed = steady.beam.doppler_centroid_hz is not None or steady.beam.squint_deg is not None
     return replace(steady, track=measured, beam=steady.beam if pointed else replace(steady.beam, squint_deg=0.0))

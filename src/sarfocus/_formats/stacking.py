@@ -51,6 +51,11 @@ def _by_pulse(value: object) -> list[str]:
 
 def _check_agreement(later: Echoes, earlier: Echoes) -> None:
     other = earlier._origin.files[0]
+    if any(each.track._collection or each.track.kind == "orbit" for each in (later, earlier)):
+        raise InputError(
+            f"It cannot be stacked on {other}: CPHD files and orbits each have a frame and a clock of their own. Focus "
+            "them one by one, with --like to keep one grid."
+        )
     check_alike(as_samples(later.samples).parts[0], as_samples(earlier.samples).parts[0], other)
     for table in ("waveform", "track", "beam"):
         this, that = getattr(later, table), getattr(earlier, table)

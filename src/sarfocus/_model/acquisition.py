@@ -84,8 +84,8 @@ class Acquisition(Value):
     def _check_centroid(self) -> None:
         if self.beam.doppler_centroid_hz is None:
             return
-        table = np.atleast_2d(self.beam.doppler_centroid_hz)
-        if not table[:, -1].any():
+        table = np.atleast_2d(0.0 if self.beam._is_estimated else self.beam.doppler_centroid_hz)
+        if not table[:, -1].any() and not self.beam._is_estimated:
             return
         if self.times_s is None:
             raise InputError("doppler_centroid_hz needs a track with a speed or with times. Give squint_deg instead.")
@@ -208,6 +208,8 @@ class Acquisition(Value):
             return np.asarray(np.sign(self.track.step_deg) * tangent)
         if isinstance(track := self.track, OrbitTrack):
             return track.orbit.axes(track.times_s + self._travel_s / 2, track.look)[0] @ track._earth_frame().axes.T
+        if isinstance(track, MeasuredTrack) and track._headings is not None:
+            return track._headings
         if self.is_nearly_straight:
             return np.broadcast_to(self.line.ahead, (self.pulses, 3))
         # A chord over 2% of the track either side evens out the noise of navigation.
@@ -240,7 +242,7 @@ class Acquisition(Value):
 
     def _centre(self, range_m: float | Floats, ratio: Floats) -> Floats:
         centroid_hz = self.beam.doppler_centroid_hz
-        if centroid_hz is None or self.times_s is None:
+        if centroid_hz is None or isinstance(centroid_hz, str) or self.times_s is None:
             return np.full(np.shape(range_m), np.sin(np.radians(self.beam.squint_deg or 0.0)))
         assert self.line.speed_m_per_s is not None
         return at_range(centroid_hz, range_m) * self.wavelength_m / (2 * self.line.speed_m_per_s * ratio)

@@ -1,6 +1,6 @@
 """Where an image's pixels lie. Axes are evenly spaced and rise."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, TypeAlias
 
 import numpy as np
@@ -37,6 +37,12 @@ class _Grid(Value):
             self._check_numbers("terrain")
         elif self.terrain is not None:
             self._check_array("terrain", *self.shape)
+
+    def __eq__(self, other: object) -> bool:
+        """A grid without an anchor is wherever its recording puts it, so only two anchors can differ."""
+        if isinstance(other, _Grid) and (self._anchor is None) != (other._anchor is None):
+            return replace(self, _anchor=None) == replace(other, _anchor=None)
+        return super().__eq__(other)
 
     def _check_axis(self, name: str) -> None:
         self._check_array(name, None)

@@ -8,7 +8,7 @@ from numpy.polynomial import chebyshev
 
 from sarfocus._model.earth import SEMI_MAJOR_AXIS_M, SEMI_MINOR_AXIS_M, EarthFrame, geodetic_of
 from sarfocus._model.reference_line import ReferenceLine
-from sarfocus._model.values import Floats, Value
+from sarfocus._model.values import Floats, Value, unit
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,8 +35,8 @@ class Orbit(Value):
 
     def axes(self, times_s: float | Floats, look: str) -> tuple[Floats, Floats, Floats]:
         """[..., 3] each: unit vectors along the velocity, towards the side looked at, and away from the Earth."""
-        ahead = _unit(self.at(times_s, 1))
-        left = _unit(np.cross(self.at(times_s), ahead))
+        ahead = unit(self.at(times_s, 1))
+        left = unit(np.cross(self.at(times_s), ahead))
         return ahead, left if look == "left" else -left, np.cross(ahead, left)
 
     def points_m(self, times_s: float | Floats, range_m: float | Floats, height_m: float | Floats, look: str) -> Floats:
@@ -112,7 +112,3 @@ class OrbitLine(ReferenceLine):
         if not isinstance(other, OrbitLine):
             return False
         return (self.orbit, self.look, self.frame.origin[2]) == (other.orbit, other.look, other.frame.origin[2])
-
-
-def _unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))

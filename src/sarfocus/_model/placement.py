@@ -8,6 +8,7 @@ from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.earth import EarthFrame
 from sarfocus._model.errors import InputError
 from sarfocus._model.grids import Anchor, Grid, GroundGrid, PolarGrid, RadarGrid
+from sarfocus._model.image import Image
 from sarfocus._model.reference_line import ReferenceLine
 from sarfocus._model.tracks import ArmTrack
 from sarfocus._model.values import Floats
@@ -36,6 +37,24 @@ def pinned(grid: Grid, acquisition: Acquisition) -> Grid:
         return grid
     line = acquisition.line if isinstance(grid, RadarGrid) else None
     return replace(grid, _anchor=Anchor(frame=acquisition.earth, line=line))
+
+
+def grid_like(image: Image, acquisition: Acquisition) -> Grid:
+    """The image's grid, on which this acquisition's pixels are the very same points."""
+    if not isinstance(image, Image):
+        raise InputError(f"like must be an Image, but it is {type(image).__name__}. sarfocus.read gives one.")
+    if image._provenance is None:
+        return image.grid
+    tied = pinned(image.grid, image._provenance.acquisition)
+    is_framed = frame_of(tied, image._provenance.acquisition) is not None
+    return image.grid if is_framed == bool(acquisition.earth) and is_own(tied, acquisition) else tied
+
+
+def over_terrain(acquisition: Acquisition, grid: Grid) -> Acquisition:
+    """An orbit's effective speed depends on the height of the ground, so it is told the grid's."""
+    if acquisition.passing is None or grid.terrain is None:
+        return acquisition
+    return replace(acquisition, track=replace(acquisition.track, terrain_height_m=float(np.mean(grid.terrain))))
 
 
 def frame_of(grid: Grid, acquisition: Acquisition) -> EarthFrame | None:

@@ -170,13 +170,15 @@ class MeasuredTrack(_Track):
     receiver_positions_m: Floats | None = None
     times_s: Floats | None = None
     reference_range_m: Floats | None = None
+    _headings: Floats | None = field(default=None, repr=False)
+    """[pulse, 3]: the axis of the beam's cone, where a file says that it turns."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_array("positions_m", None, 3)
         pulses = len(self.positions_m)
         shapes = {"receiver_positions_m": (pulses, 3), "times_s": (pulses,), "reference_range_m": (pulses,)}
-        for name, shape in shapes.items():
+        for name, shape in (shapes | {"_headings": (pulses, 3)}).items():
             if getattr(self, name) is not None:
                 self._check_array(name, *shape)
         if self.times_s is not None:
@@ -191,7 +193,7 @@ class MeasuredTrack(_Track):
     def _crop(self, pulses: range) -> Self:
         by_pulse: dict[str, Any] = {
             name: getattr(self, name)[pulses.start : pulses.stop]
-            for name in ("positions_m", "receiver_positions_m", "times_s", "reference_range_m")
+            for name in ("positions_m", "receiver_positions_m", "times_s", "reference_range_m", "_headings")
             if getattr(self, name) is not None
         }
         return replace(self, first_pulse=self.first_pulse + pulses.start, **by_pulse)
@@ -203,7 +205,7 @@ class OrbitTrack(_Track):
 
     kind: ClassVar[str] = "orbit"
     orbit: Orbit
-    times_s: Floats
+    times_s: Floats = field(repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -78,3 +78,8 @@ def at_range(table: float | Floats, range_m: float | Floats) -> Floats:
     if isinstance(table, np.ndarray):
         return np.asarray(np.interp(range_m, table[:, 0], table[:, 1]))
     return np.full(np.shape(range_m), table, dtype=np.float64)
+
+
+def unit(vectors: Floats) -> Floats:
+    """Vectors [..., 3], scaled to a length of one."""
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))

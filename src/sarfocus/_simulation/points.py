@@ -13,8 +13,9 @@ from sarfocus._devices.host_memory import free_host_bytes
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError, warn
+from sarfocus._model.placement import target_m
 from sarfocus._model.scene import Scene, Target, antennas_m, pulses_in_beam, ranges_m, stretched_m
-from sarfocus._model.tracks import StraightTrack
+from sarfocus._model.tracks import OrbitTrack, StraightTrack
 from sarfocus._model.values import Floats
 from sarfocus._model.waveforms import Compressed, Fmcw, Pulsed, Stepped
 
@@ -32,7 +33,7 @@ def simulate_points(scene: Scene, progress: Callable[[float], None] | None = Non
     acquisition = scene.acquisition
     samples = _silence(acquisition)
     for number, target in enumerate(scene.targets):
-        point_m = np.array([target.x_m, target.y_m, target.z_m])
+        point_m = target_m(acquisition, np.array([target.x_m, target.y_m, target.z_m]))
         pulses = _pulses_that_see(acquisition, point_m, number + 1)
         echo = _Echo(acquisition, target, point_m)
         block = max(1, _BLOCK_SAMPLES // echo.length)
@@ -58,7 +59,7 @@ def _is_stripmap(acquisition: Acquisition) -> bool:
     if not isinstance(acquisition.waveform, Pulsed | Compressed) or acquisition.times_s is None:
         return False
     pointed = acquisition.beam.doppler_centroid_hz is not None or acquisition.beam.squint_deg is not None
-    return isinstance(acquisition.track, StraightTrack) or (pointed and acquisition.is_nearly_straight)
+    return isinstance(acquisition.track, StraightTrack | OrbitTrack) or (pointed and acquisition.is_nearly_straight)
 
 
 def _pulses_that_see(acquisition: Acquisition, point_m: Floats, number: int) -> NDArray[np.intp]:

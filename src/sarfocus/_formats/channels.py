@@ -1,0 +1,32 @@
+"""The choice among the channels of a file that describes itself."""
+
+from collections.abc import Mapping
+
+from sarfocus._model.errors import InputError, notices
+
+
+def chosen_channel(polarisations: Mapping[str, str], asked: str | int | None, default: str) -> str:
+    """The name of a channel, asked for by that name, by its polarisation, or by its number from 0.
+
+    `polarisations` has each channel's, by name. Of several with the one asked for, the first is taken.
+    """
+    names = list(polarisations)
+    listed = ", ".join(name if each in name else f"{name} ({each})" for name, each in polarisations.items())
+    if not names:
+        raise InputError("The file has no channel of echoes. Check that it is the right one.")
+    if asked is None:
+        found = [default] if default in names else names
+    elif isinstance(asked, str) and asked in names:
+        return asked
+    else:
+        wanted = str(asked).upper()
+        found = [
+            name for number, name in enumerate(names) if wanted in (name.upper(), polarisations[name], str(number))
+        ]
+        if isinstance(asked, int):
+            found = names[asked : asked + 1] if asked >= 0 else []
+        if not found:
+            raise InputError(f"The file has no channel {asked}. Choose from {listed}.")
+    if len(names if asked is None else found) > 1:
+        notices.info("Channel: %s, of %s. --channel picks another.", found[0], listed)
+    return found[0]
