@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sarfocus._devices.choice import choose_device
+from sarfocus._devices.choice import device_names, open_device
 from sarfocus._model.passes import Axis, Multiply, Pass, Put, Separable, Take, Taper, Transform
 from sarfocus._model.samples import as_samples
 from sarfocus._model.windows import Window
@@ -57,7 +57,7 @@ def every_factor(lines, length, seed=1):
 
 
 def prepared(device, work, shape, dtype=np.complex64, spare_bytes=1 << 28):
-    return choose_device(device, None)[0].prepare_pass(work, shape, np.dtype(dtype), spare_bytes)
+    return open_device(*device_names(device)).prepare_pass(work, shape, np.dtype(dtype), spare_bytes)
 
 
 def run(device, work, scene, dtype=np.complex64, spare_bytes=1 << 28):

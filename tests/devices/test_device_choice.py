@@ -31,7 +31,9 @@ def test_auto_says_why_it_fell_back_on_the_cpu(monkeypatch, caplog):
 
 
 def test_asking_for_a_gpu_without_cupy_says_what_to_install():
-    code = "import sys; sys.modules['cupy'] = None; from sarfocus._devices.choice import *; choose_device('cuda', None)"
+    code = (
+        "import sys; sys.modules['cupy'] = None; from sarfocus._devices.choice import *; choose_devices('cuda', None)"
+    )
     message = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr.splitlines()[-1]
     assert "InputError: The device cuda:0 cannot be used: CuPy is not installed." in message
     assert "[cuda13]" in message
@@ -40,15 +42,15 @@ def test_asking_for_a_gpu_without_cupy_says_what_to_install():
 @pytest.mark.parametrize("name", ["gpu", "cuda:", "cuda:-1", "", 0])
 def test_an_unknown_device_is_refused(name):
     with pytest.raises(sarfocus.InputError, match=r"auto.*cpu.*cuda"):
-        choice.choose_device(name, None)
+        choice.choose_devices(name, None)
 
 
 def test_auto_takes_a_cuda_device_that_works(cupy):
-    device, _ = choice.choose_device("auto", None)
+    device = choice.open_device(choice.choose_devices("auto", None)[0][0])
     assert device.name == "cuda:0"
     assert cupy.cuda.runtime.getDeviceProperties(0)["name"].decode() == device.description
     with pytest.raises(sarfocus.InputError, match="cuda:99 cannot be used"):
-        choice.choose_device("cuda:99", None)
+        choice.choose_devices("cuda:99", None)
 
 
 @pytest.mark.parametrize("count", ["0", "two", "-1"])

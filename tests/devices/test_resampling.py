@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from truth import error_db
 
-from sarfocus._devices.choice import choose_device
+from sarfocus._devices.choice import device_names, open_device
 from sarfocus._model.interpolation import response
 from sarfocus._model.passes import Axis, Pass, Regrid, Resample, Separable, Stolt, Take
 from sarfocus._model.samples import as_samples
@@ -18,7 +18,7 @@ def run(device, axis, step, lines, dtype):
     source = np.ascontiguousarray(lines if axis == Axis.RANGE else lines.T, dtype)
     work = Pass(axis, (Take(0, LENGTH), step), gives="")
     sink = np.full(work.shape_after(source.shape), np.nan, dtype)
-    prepared = choose_device(device, None)[0].prepare_pass(work, source.shape, sink.dtype, 1 << 26)
+    prepared = open_device(*device_names(device)).prepare_pass(work, source.shape, sink.dtype, 1 << 26)
     for block in (range(7), range(7, LINES)):
         prepared.run(as_samples(source), sink, block, lambda _: None)
     return sink if axis == Axis.RANGE else sink.T

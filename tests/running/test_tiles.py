@@ -10,7 +10,7 @@ from sarfocus._devices.cpu.tiles import CpuTiles
 
 ECHOES = clutter(700, 96)
 RADAR = {"range": (3950, 4020)}
-HILLY = {"x": (50, 149, 1), "y": (3950, 4249, 1), "terrain": np.random.default_rng(0).uniform(0, 9, (300, 100))}
+HILLY = {"x": (50, 89.6, 0.4), "y": (3950, 4249, 1), "terrain": np.random.default_rng(0).uniform(0, 9, (300, 100))}
 
 
 def projected(**options):
@@ -60,7 +60,7 @@ def test_a_failed_device_hands_its_tiles_over(monkeypatch):
 
 
 def test_an_image_past_memory_goes_to_its_file_in_bands(tmp_path, capsys):
-    flags = ["--algorithm", "backprojection", "--devices", "cpu", "--range=3950:4020", "--memory", "100kB"]
+    flags = ["--algorithm", "backprojection", "--devices", "cpu", "--range=3950:4020", "--memory", "200kB"]
     assert command("focus", record(tmp_path / "scene.toml", ECHOES.samples), "-o", tmp_path / "image.h5", *flags) == 0
     assert "Way: streamed on cpu, in bands" in capsys.readouterr().err
     expected = projected(devices="cpu", **RADAR)(ECHOES.samples).pixels

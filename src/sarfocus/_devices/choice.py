@@ -75,12 +75,6 @@ def open_device(name: str, sharers: int = 1, spared_cores: int = 0) -> Device:
     return CudaDevice(int(name.removeprefix("cuda:")))
 
 
-def choose_device(devices: str, samples_gpu: int | None) -> tuple[Device, str]:
-    """The first of `choose_devices`, opened."""
-    names, reason = choose_devices(devices, samples_gpu)
-    return open_device(names[0]), reason
-
-
 def _gpu_count() -> int:
     try:
         import cupy

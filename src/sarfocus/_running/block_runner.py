@@ -146,7 +146,7 @@ class SplitRunner(Runner):
                 self._stage.run(as_samples(joined), image, self._stage.lines, account, part_of(progress, 0.5, 0.5))
             check_finite(image[rows // 2])  # type: ignore[index]
             if image is not pixels:
-                pixels[0:rows] = image
+                pixels[0:rows] = scene[:rows]
 
 
 def in_blocks(cutting: Cutting) -> str:

@@ -108,7 +108,7 @@ class Cluster:
         """
         from distributed import KilledWorker
 
-        waiting, running, ended = enumerate(futures), {}, threading.Event()
+        waiting, running, ended = enumerate(futures), dict[int, Any](), threading.Event()
         self._last_seen = time.monotonic()
         try:
             while True:

@@ -42,7 +42,7 @@ def pass_runner(
 
     `samples` are like those that will be given, and only make the measurement of the devices more true.
     """
-    cutter = doppler and Cutter(course.passes, doppler)
+    cutter = Cutter(course.passes, doppler) if doppler else None
     if team.way in ("split", "strips") and cutter is None:
         raise InputError(
             f"This work cannot be cut into blocks of pulses, as the way {team.way} needs. Leave it to auto."

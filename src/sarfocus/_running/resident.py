@@ -7,7 +7,7 @@ overlap those two.
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -102,7 +102,9 @@ class ResidentRunner(Runner):
         self._places = 2 if not worker.is_host and 2.5 * needed <= budget else 1
         allowed = min(budget // self._places, max(needed, 2 * course.work_bytes + _AMPLE_SPARE_BYTES))
         self.load = needed / budget if worker.is_host else max(allowed / budget, self.host_bytes / team.host_bytes)
-        self._make = lambda: Residence(worker.twin(), course, allowed, staging_bytes // self._places)
+        self._make: Callable[[], Residence] = lambda: Residence(
+            worker.twin(), course, allowed, staging_bytes // self._places
+        )
         self._free, self._admission = [self._make()], threading.Semaphore(self._places)
 
     def __call__(self, samples: Samples, pixels: Array | Sink, account: Account, progress: Progress) -> None:

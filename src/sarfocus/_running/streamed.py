@@ -97,7 +97,7 @@ class StreamedRunner(Runner):
                 source = as_samples(sink)
             check_finite(sink[rows // 2])  # type: ignore[index]
             if sink is not pixels:
-                pixels[0:rows] = sink
+                pixels[0:rows] = work[:rows, :columns]
 
     def _deal(
         self, number: int, source: Samples, sink: Array, repeatable: bool, account: Account, progress: Progress
