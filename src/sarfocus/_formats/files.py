@@ -6,6 +6,7 @@ from pathlib import Path
 
 import h5py
 
+from sarfocus._formats.exporting import GEOTIFF_SUFFIXES, SICD_SUFFIXES, export_image
 from sarfocus._formats.hdf5 import opened
 from sarfocus._formats.native import is_native, read_native, write_native
 from sarfocus._formats.output import PathName, check_output, replacing
@@ -62,8 +63,22 @@ def read_image(path: PathName) -> Image:
     return value
 
 
-def write(value: Echoes | Image, path: PathName) -> None:
-    """Write echoes or an image as a native HDF5 file. An older file is replaced only once the new one is whole."""
+def write(
+    value: Echoes | Image,
+    path: PathName,
+    *,
+    origin: Sequence[float] | None = None,
+    heading: float | None = None,
+    decibels: bool = False,
+) -> None:
+    """Write echoes or an image. An older file is replaced only once the new one is whole.
+
+    The name chooses the format: .cphd for echoes, .sicd or .tif for an image, and for any other name native HDF5.
+
+    origin, heading: where an image with only a local frame lies, for SICD and GeoTIFF. They are the latitude, longitude
+        and ellipsoidal height of the point (0, 0, 0), and the direction of +x in degrees clockwise from north.
+    decibels: a GeoTIFF of brightness, in place of complex pixels.
+    """
     if isinstance(value, Image):
         inputs = value._provenance.origin.files if value._provenance else ()
     elif isinstance(value, Echoes):
@@ -71,15 +86,22 @@ def write(value: Echoes | Image, path: PathName) -> None:
     else:
         raise InputError(f"write takes Echoes or an Image, and then a path, but it was given {type(value).__name__}.")
     check_output(path, inputs)
+    suffix = Path(path).suffix.lower()
+    is_export = suffix in (*SICD_SUFFIXES, *GEOTIFF_SUFFIXES)
+    if is_export and isinstance(value, Image):
+        export_image(value, Path(path), origin, heading, decibels)
+        return
+    if is_export or (suffix == ".cphd" and isinstance(value, Image)):
+        raise InputError(f"{path}: CPHD holds echoes, and SICD and GeoTIFF hold images. Choose another name.")
+    if origin is not None or heading is not None or decibels:
+        raise InputError(f"{path}: origin, heading and decibels are for an image written as .sicd or .tif.")
     with replacing(path) as temporary:
-        if Path(path).suffix.lower() != ".cphd":
-            write_native(value, temporary)
-        elif isinstance(value, Echoes):
+        if suffix == ".cphd" and isinstance(value, Echoes):
             from sarfocus._formats.cphd_writing import write_cphd
 
             write_cphd(value, temporary)
         else:
-            raise InputError(f"{path}: CPHD holds echoes, not an image. Choose a name that ends in .sicd or .h5.")
+            write_native(value, temporary)
 
 
 def _as_paths(path: PathName | Sequence[PathName]) -> list[Path]:

@@ -137,7 +137,7 @@ def _timed_lines(times_s: Floats, valid: NDArray[np.intp]) -> tuple[NDArray[np.i
         notices.info("%d of %d pulses are marked invalid, and add nothing.", len(times_s) - len(lit), len(times_s))
     if np.any(stalled := np.diff(times_s[lit]) <= 0):
         raise InputError(
-            f"The time of pulse {lit[stalled.argmax() + 1]} is no later than the one before it. Ask for a sound product."
+            f"The time of pulse {lit[stalled.argmax() + 1]} is no later than the one before it. Ask for a sound file."
         )
     return np.arange(len(times_s)) if np.all(np.diff(times_s) > 0) else lit, lit
 

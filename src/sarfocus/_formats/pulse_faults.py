@@ -1,4 +1,4 @@
-"""What is wrong with a satellite's raw pulses: some are missing or blank, I and Q are biased, or the beam is steered."""
+"""What is wrong with a satellite's raw pulses: some are missing or blank, I and Q are biased, the beam is steered."""
 
 from dataclasses import replace
 

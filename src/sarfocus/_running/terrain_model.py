@@ -81,7 +81,7 @@ class _Terrain:
             raise self._uncovered(self.reference)
         if "VERT" in model.crs.to_wkt() and "ellipsoid" not in model.crs.to_wkt().lower().partition("vert")[2]:
             warn(
-                "The terrain model counts its heights from the geoid, but they are taken as above the WGS-84 ellipsoid, "
+                "The terrain model counts its heights from the geoid, but they are taken from the WGS-84 ellipsoid, "
                 "which is up to 100 m away. Convert them first, as with gdalwarp -t_srs EPSG:4979."
             )
         else:

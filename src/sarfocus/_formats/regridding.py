@@ -1,0 +1,240 @@
+"""An image that is placed on the Earth, and its values between its pixels.
+
+A complex image turns many times in phase from one pixel to the next, so it cannot be interpolated as it is. The
+geometry gives that carrier. It is taken out, what is left is interpolated within its band, and it is put back.
+Places are fractional (row, column), as [..., 2].
+"""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice, product
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import fft
+from scipy.ndimage import map_coordinates
+
+from sarfocus._algorithms.swath import cosine
+from sarfocus._devices.threads import core_count
+from sarfocus._model.acquisition import Acquisition
+from sarfocus._model.earth import EarthFrame
+from sarfocus._model.errors import InputError
+from sarfocus._model.grids import Grid, RadarGrid, spacing
+from sarfocus._model.image import Image, Provenance
+from sarfocus._model.placement import anchored, frame_of, grid_coordinates, grid_points_m, is_own, points_m
+from sarfocus._model.roots import rising_root
+from sarfocus._model.samples import is_on_gpu
+from sarfocus._model.scene import pulses_in_beam, ranges_m
+from sarfocus._model.tracks import ArmTrack
+from sarfocus._model.values import Floats
+
+Locate: TypeAlias = Callable[[Floats, Floats], Floats]
+"""The places of a new grid's fractional rows and columns, which come broadcast to one shape."""
+
+TILE = 512
+_MARGIN, _PLACE_TOLERANCE = 40, 2e-3
+
+
+@dataclass(frozen=True)
+class PlacedImage:
+    pixels: NDArray[Any]
+    grid: Grid
+    provenance: Provenance
+    frame: EarthFrame
+
+    @classmethod
+    def of(cls, image: Image, origin: ArrayLike | None, heading_deg: float | None) -> Self:
+        """`origin` and `heading_deg` place an image whose frame is only local."""
+        if (provenance := image._provenance) is None:
+            raise InputError("The image does not say how it was recorded, so it has no place. Export one from focus.")
+        acquisition = provenance.acquisition
+        is_local = frame_of(image.grid, acquisition) is None
+        if not is_local and (origin is not None or heading_deg is not None):
+            raise InputError("The image has its place on the Earth already. Leave out --origin and --heading.")
+        if is_local and origin is None:
+            raise InputError(
+                "The image has no Earth frame: its recording gave only local coordinates. Give the place of (0, 0, 0) "
+                "as --origin=LATITUDE,LONGITUDE,HEIGHT, and the direction of +x from north as --heading=DEGREES."
+            )
+        if is_local:
+            placing: dict[str, Any] = {"origin": origin, "heading_deg": 90.0 if heading_deg is None else heading_deg}
+            acquisition = replace(acquisition, track=replace(acquisition.track, **placing))
+        grid = anchored(image.grid, acquisition)
+        frame = frame_of(grid, acquisition)
+        assert frame is not None
+        if min(grid.shape) < 2:
+            raise InputError("The image is a single line of pixels, which has no area. Focus it on a larger grid.")
+        pixels = image.pixels.get() if is_on_gpu(image.pixels) else image.pixels
+        return cls(pixels, grid, replace(provenance, acquisition=acquisition), frame)
+
+    @property
+    def acquisition(self) -> Acquisition:
+        return self.provenance.acquisition
+
+    @cached_property
+    def steps(self) -> Floats:
+        return np.array([spacing(axis) for axis in self.grid.axes])
+
+    @cached_property
+    def relief_m(self) -> tuple[float, float]:
+        terrain_m = np.asarray(self.grid.terrain)
+        return float(terrain_m.min()), float(terrain_m.max())
+
+    @cached_property
+    def is_strip(self) -> bool:
+        """Whether the aperture slides along with the pixel, and is whole."""
+        acquisition = self.acquisition
+        if not acquisition.is_nearly_straight or not (isinstance(self.grid, RadarGrid) or acquisition.beam.width_deg):
+            return False
+        middle_m = points_m(self.grid, acquisition, *self._coordinates(self.lattice(3)[1, 1]))
+        return not acquisition.beam_outlasts_track(float(np.hypot(*acquisition.line.coordinates_m(middle_m)[1:])))
+
+    def lattice(self, count: int) -> Floats:
+        """[count, count, 2]: places from corner to corner."""
+        return np.moveaxis(np.indices((count, count)), 0, -1) / (count - 1) * (np.array(self.grid.shape) - 1)
+
+    def _coordinates(self, places: Floats) -> tuple[Floats, Floats, float | Floats]:
+        first, second = (axis[0] + places[..., n] * self.steps[n] for n, axis in enumerate(self.grid.axes))
+        return first, second, self._terrain_m(places)
+
+    def _terrain_m(self, places: Floats) -> float | Floats:
+        if not isinstance(terrain_m := self.grid.terrain, np.ndarray):
+            return terrain_m or 0.0
+        heights_m = map_coordinates(terrain_m, places.reshape(-1, 2).T, order=1, mode="nearest")
+        return np.asarray(heights_m.reshape(places.shape[:-1]))
+
+    def earth_m(self, places: Floats, height_m: float | None = None) -> Floats:
+        """[..., 3]: the Earth-fixed points of these places, on the terrain or at one height."""
+        first, second, terrain_m = self._coordinates(places)
+        height = terrain_m if height_m is None else height_m
+        return self.frame.to_earth_m(grid_points_m(self.grid, self.acquisition, first, second, height))
+
+    def meeting(self, path: Callable[[Floats], Floats], shape: tuple[int, ...]) -> Floats:
+        """The places at which paths meet the terrain. `path` gives their Earth-fixed points after rising so far."""
+
+        def places_and_heights(rise_m: Floats) -> tuple[Floats, Floats]:
+            found = grid_coordinates(self.grid, self.acquisition, self.frame.from_earth_m(path(rise_m)))
+            return (found[..., :2] - [axis[0] for axis in self.grid.axes]) / self.steps, found[..., 2]
+
+        def above_m(rise_m: Floats) -> Floats:
+            places, heights_m = places_and_heights(rise_m)
+            return heights_m - self._terrain_m(places)
+
+        low_m, high_m = np.subtract.outer(self.relief_m, places_and_heights(np.zeros(shape))[1])
+        spare_m = 0.01 + 0.5 * np.maximum(np.abs(low_m), np.abs(high_m))
+        return places_and_heights(rising_root(above_m, low_m - spare_m, high_m + spare_m, 1e-4))[0]
+
+    def pulses_at(self, place: Floats) -> NDArray[np.intp]:
+        """The pulses summed at one place."""
+        point_m = points_m(self.grid, self.acquisition, *self._coordinates(place))
+        return pulses_in_beam(self.acquisition, point_m, one_prf=isinstance(self.grid, RadarGrid))
+
+    def _carrier(self, middle: Floats) -> Callable[[Floats], Floats]:
+        """The phase, in turns, of the middle of the spectrum at places around this one."""
+        acquisition, grid, per_m = self.acquisition, self.grid, 2 / self.acquisition.wavelength_m
+        pulses, is_radar = self.pulses_at(middle), isinstance(grid, RadarGrid)
+        pulses = pulses if len(pulses) else np.arange(acquisition.pulses)
+        pulses = pulses[((np.arange(4) + 0.5) / 4 * len(pulses)).astype(np.intp)]
+
+        def from_line_m(places: Floats) -> tuple[Floats, Floats]:
+            if is_radar and is_own(grid, acquisition):
+                return self._coordinates(places)[:2]
+            seen_m = acquisition.line.coordinates_m(points_m(grid, acquisition, *self._coordinates(places)))
+            return seen_m[..., 0], np.hypot(seen_m[..., 1], seen_m[..., 2])
+
+        def turns(places: Floats) -> Floats:
+            coordinates = self._coordinates(places)
+            if self.is_strip:
+                (azimuth_m, closest_m), middle_m = from_line_m(places), from_line_m(middle)[1]
+                sine = acquisition.squint_sine(middle_m)
+                path_m = closest_m * cosine(sine) + azimuth_m * sine * acquisition.speed_ratio(middle_m)
+            elif isinstance(track := acquisition.track, ArmTrack):
+                path_m = np.linalg.norm(points_m(grid, acquisition, *coordinates) - [0, 0, track.height_m], axis=-1)
+            else:
+                path_m = ranges_m(acquisition, points_m(grid, acquisition, *coordinates), pulses).mean(axis=-1)
+            return np.asarray(per_m * (path_m - coordinates[1] if is_radar else path_m))
+
+        return turns
+
+    def values(self, places: Floats, with_range_phase: bool = False) -> NDArray[np.complex64] | None:
+        """The image at places [row, column, 2], and zero outside it. None if all are outside.
+
+        `with_range_phase` puts back the phase that the radar grid leaves out, so that it is I(p) on any grid.
+        """
+        shape = np.array(self.grid.shape)
+        if not (inside := (np.abs(places - (shape - 1) / 2) <= shape / 2).all(axis=-1)).any():
+            return None
+        wanted = places[inside]
+        first = np.maximum(np.floor(wanted.min(axis=0)).astype(int) - _MARGIN, 0)
+        stop = np.minimum(np.ceil(wanted.max(axis=0)).astype(int) + _MARGIN, shape)
+        if np.prod(stop - first) > 9 * TILE**2 and max(inside.shape) > 16:
+            return self._in_halves(places, with_range_phase)
+        carrier = self._carrier((first + stop - 1) / 2)
+        patch = np.array(self.pixels[first[0] : stop[0], first[1] : stop[1]], np.complex64)
+        patch *= phasors(-carrier(np.moveaxis(np.indices(patch.shape), 0, -1) + first.astype(np.float64)))
+        turns = carrier(wanted)
+        if with_range_phase and isinstance(self.grid, RadarGrid):
+            turns += 2 * self._coordinates(wanted)[1] / self.acquisition.wavelength_m
+        values = np.zeros(inside.shape, np.complex64)
+        doubled = _spline_of_doubled(patch)
+        values[inside] = map_coordinates(doubled, 2 * (wanted - first).T, order=3, mode="grid-wrap", prefilter=False)
+        values[inside] *= phasors(turns)
+        return values
+
+    def _in_halves(self, places: Floats, with_range_phase: bool) -> NDArray[np.complex64]:
+        axis = int(places.shape[1] > places.shape[0])
+        parts = [(self.values(half, with_range_phase), half) for half in np.array_split(places, 2, axis)]
+        return np.concatenate(
+            [np.zeros(half.shape[:2], np.complex64) if got is None else got for got, half in parts], axis
+        )
+
+    def tiles(
+        self, shape: tuple[int, int], locate: Locate, with_range_phase: bool = False
+    ) -> Iterator[tuple[tuple[slice, slice], NDArray[np.complex64]]]:
+        """The image on a new grid of this shape, a tile at a time. Tiles that lie outside it are left out."""
+
+        def tile(window: tuple[slice, slice]) -> NDArray[np.complex64] | None:
+            return self.values(_located(locate, window), with_range_phase)
+
+        rows, columns = ([slice(at, min(at + TILE, length)) for at in range(0, length, TILE)] for length in shape)
+        windows, threads = product(rows, columns), min(core_count(), 16)
+        with ThreadPoolExecutor(threads) as pool:
+            while batch := list(islice(windows, 4 * threads)):
+                done = zip(batch, pool.map(tile, batch), strict=True)
+                yield from ((window, values) for window, values in done if values is not None)
+
+
+def phasors(turns: Floats) -> NDArray[np.complex64]:
+    angle = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
+    return np.asarray(np.cos(angle) + 1j * np.sin(angle))
+
+
+def _located(locate: Locate, window: tuple[slice, slice]) -> Floats:
+    """[row, column, 2]: found at every sixteenth or fourth pixel, if straight lines between those will do."""
+    indices = [np.arange(part.start, part.stop, dtype=np.float64) for part in window]
+    for step in (16, 4):
+        nodes = locate(
+            *np.meshgrid(*(each[0] + step * np.arange(len(each) // step + 3) for each in indices), indexing="ij")
+        )
+        if max(np.abs(np.diff(nodes, 2, axis)).max() for axis in (0, 1)) < 8 * _PLACE_TOLERANCE:
+            for axis, each in enumerate(indices):
+                below, share = np.divmod(np.arange(len(each)), step)
+                lower, upper = nodes.take(below, axis), nodes.take(below + 1, axis)
+                nodes = lower + (upper - lower) * np.expand_dims(share / step, (1 - axis, 2))
+            return nodes
+    return locate(*np.meshgrid(*indices, indexing="ij"))
+
+
+def _spline_of_doubled(patch: NDArray[np.complex64]) -> NDArray[np.complex64]:
+    """The cubic B-spline's coefficients for the patch at twice its rate. Zeros keep its ends from meeting."""
+    for axis in (0, 1):
+        length = fft.next_fast_len(patch.shape[axis] + _MARGIN // 2)
+        spectrum = np.moveaxis(fft.fft(patch, length, axis), axis, 0)
+        bins = np.rint(fft.fftfreq(length, 1 / length)).astype(np.intp)
+        doubled = np.zeros((2 * length, spectrum.shape[1]), np.complex64)
+        doubled[bins] = spectrum * (6 / (2 + np.cos(np.pi * bins / length))).astype(np.float32)[:, None]
+        patch = np.moveaxis(fft.ifft(doubled, axis=0, overwrite_x=True), 0, axis)
+    return np.ascontiguousarray(patch)
