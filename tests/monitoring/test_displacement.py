@@ -20,7 +20,6 @@ def test_a_creeping_patch_is_measured_through_wandering_air(tmp_path, rocks):
             for errors, found in zip((moving, still), slope.errors_mm(moved), strict=True):
                 errors.extend(found)
             named.append(slope.named_mm - [moved, 0, 0])
-    print(len(moving) / 39, len(still) / 39, rms(moving), rms(still), rms(named), slope.series.tracker.terms)
     assert len(moving) + len(still) > 39 * min(0.5 * rocks, 100)
     assert max(rms(moving), rms(still), rms(named)) < 0.1
     assert not slope.events

@@ -10,6 +10,7 @@ import pytest
 from slopes import RawSlope, displacements, read_rows, rms, write_site
 
 from sarfocus._cli.main import main
+from sarfocus._monitoring.state import load_state
 
 STAMPED = 'time_format = "%Y%m%d_%H%M"\ntime_zone = "Europe/Rome"'
 
@@ -39,7 +40,6 @@ def test_a_ku_band_slope_is_measured_to_a_tenth_of_a_millimetre(tmp_path, monito
             assert inside.sum() == slope.patch.sum()
             patch.append(file["displacement_mm"][inside] - moved[number])
             others.append(file["displacement_mm"][~inside])
-    print("named", [rms(each) for each in errors], "patch", rms(patch), "others", rms(others))
     assert max(*map(rms, errors), rms(patch), rms(others)) < 0.1
     velocity = float(read_rows(results / "velocities.csv")[-3]["velocity_mm_per_h"])
     assert velocity == pytest.approx(-12 / 39 * 12, abs=0.15)
@@ -51,15 +51,12 @@ def test_a_ku_band_slope_is_measured_to_a_tenth_of_a_millimetre(tmp_path, monito
 def test_four_passes_of_a_real_arm_radar_that_was_set_down_anew_for_each(tmp_path, monitor, recordings):
     folder = recordings / "arc_77ghz"
     text = (folder / "scene.toml").read_text().replace("single.bin", (folder / "pass*.bin").as_posix())
-    (tmp_path / "site.toml").write_text(f"{text}\n[monitor]\nrange_m = [1.5, 9.8]\ninterval_s = 600\n")
+    (tmp_path / "site.toml").write_text(f"{text}\n[monitor]\nrange_m = [2, 12]\ninterval_s = 600\n")
     assert monitor(tmp_path)[0] == 0
-
-    from sarfocus._monitoring.state import load_state
 
     points = load_state(tmp_path / "results" / "state" / "monitor.npz").series.tracker.stable
     brightest = np.argsort(-points.records["amplitude"])[:6]
     passes = [rms(each) for each in points.history.displacement_mm[1:, brightest]]
-    print("arc", passes, len(points))
     assert len(passes) == 3
     assert max(passes) <= 0.15
     turns = [abs(float(row["turn_deg"])) for row in read_rows(tmp_path / "results" / "scans.csv")]
@@ -103,7 +100,7 @@ def test_bad_scans_are_set_aside_and_keep_their_place_in_time(tmp_path, monitor,
     noise = np.random.default_rng(0).standard_normal((64, 256), np.float32).view(np.complex64)
     save(
         tmp_path,
-        [scans[0][:50], scans[0], scans[1], scans[2], scans[2][:60], spoilt, noise, 0 * noise, scans[2], scans[3]],
+        [scans[0][:50], scans[0], scans[1], scans[2], scans[2][:60], spoilt, noise, 0 * noise, scans[7]],
     )
     os.truncate(tmp_path / "scan_4.npy", 9000)
     write_site(tmp_path, points=slope.named)
@@ -111,8 +108,8 @@ def test_bad_scans_are_set_aside_and_keep_their_place_in_time(tmp_path, monitor,
     assert status == 0
     for number, cause in {1: "50 pulses", 4: "cut short", 5: "60 pulses", 6: "pulse 7", 7: "", 8: "Only 0 of"}.items():
         assert cause in next(line for line in said.splitlines() if f"scan_{number}.npy is set aside" in line)
-    assert [row["time"] for row in read_rows(tmp_path / "results" / "scans.csv")] == ["0", "300", "2100", "2400"]
-    assert displacements(tmp_path / "results", "moving") == pytest.approx([0, 1, 2, 3], abs=0.1)
+    assert [row["time"] for row in read_rows(tmp_path / "results" / "scans.csv")] == ["0", "300", "2100"]
+    assert displacements(tmp_path / "results", "moving") == pytest.approx([0, 1, 7], abs=0.1)
     assert "set aside" not in monitor(tmp_path)[1]
 
 
@@ -199,6 +196,14 @@ def test_a_faulty_site_is_refused_and_leaves_nothing(tmp_path, monitor, raw, old
     assert (status, (tmp_path / "results").exists()) == (2, False)
     assert message in said
     assert str(tmp_path) in said
+
+
+def test_a_watch_ends_at_a_faulty_description_too(tmp_path, monitor, raw):
+    save(tmp_path, raw[1][:2])
+    site = write_site(tmp_path, "interval_s = 300\nsettle_s = 0.01")
+    site.write_text(site.read_text().replace("step_hz", "stepp_hz"))
+    status, said = monitor(tmp_path, "--watch")
+    assert (status, "Did you mean step_hz?" in said) == (2, True)
 
 
 def test_a_file_of_the_users_is_not_taken_for_a_result(tmp_path, monitor, raw):

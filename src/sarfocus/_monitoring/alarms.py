@@ -18,6 +18,8 @@ from sarfocus._monitoring.view import Flags, View
 # How many deviations of its noise a motion must exceed: to count, to confirm a neighbour's, and to count alone.
 _SURE, _CONFIRMING, _SURE_ALONE = 6.0, 3.0, 12.0
 _NEIGHBOURS = 6
+# Until a few steps have shown an unnamed point's noise, it may be a ghost.
+_PROVEN_SCANS = 3
 # Slipped cycles are as large as any motion, and only noisy points slip.
 _NEVER_SLIPS_RAD = 0.15
 _MOST_MISFIT_RAD = 0.5
@@ -153,7 +155,7 @@ class _Review:
     def areas(self, rule: _Rule, earlier: Sequence[Condition]) -> list[Condition]:
         points = self.tracker.stable
         excess, sureness = rule.excess(points)
-        moving = (np.abs(excess) >= 1) & (sureness > _SURE)
+        moving = (np.abs(excess) >= 1) & (sureness > _SURE) & (points.records["noise_scans"] >= _PROVEN_SCANS)
         earlier = [each for each in earlier if each.place_m is not None]
         if not (earlier or moving.any()):
             return []

@@ -6,16 +6,18 @@ from dataclasses import replace
 import numpy as np
 from scipy import interpolate, spatial
 
+from sarfocus._algorithms.extents import windows_m
 from sarfocus._formats.reading import naming
 from sarfocus._formats.site import Site
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.echoes import Echoes
-from sarfocus._model.errors import InputError
+from sarfocus._model.errors import InputError, notices
 from sarfocus._model.grids import PolarGrid, spacing
 from sarfocus._model.placement import anchored, points_m
 from sarfocus._model.samples import as_samples
 from sarfocus._model.tracks import ArmTrack
 from sarfocus._model.values import Floats
+from sarfocus._model.waveforms import Fmcw
 from sarfocus._monitoring.view import PIXELS_PER_CELL, View
 from sarfocus._running.planning import plan
 from sarfocus._running.plans import Plan
@@ -43,9 +45,10 @@ def planned(echoes: Echoes, view: View, devices: str) -> Plan:
     return plan(echoes, grid=view.grid, window="hann", devices=devices)
 
 
-def site_view(site: Site, acquisition: Acquisition) -> View:
+def site_view(site: Site, echoes: Echoes) -> View:
     """The grid over `range_m`, at `PIXELS_PER_CELL` pixels to a cell of resolution."""
-    track, wavelength_m, (near_m, far_m) = acquisition.track, acquisition.wavelength_m, site.keys.range_m
+    acquisition, (near_m, far_m) = echoes._acquisition, _span_m(site, echoes)
+    track, wavelength_m = acquisition.track, acquisition.wavelength_m
     shortest_m = acquisition.waveform.wave_speed_m_per_s / (acquisition.centre_hz + acquisition.bandwidth_hz / 2)
     half_beam = math.radians(acquisition.beam.width_deg or 180) / 2
     if isinstance(track, ArmTrack):
@@ -86,6 +89,18 @@ def site_view(site: Site, acquisition: Acquisition) -> View:
     return view
 
 
+def _span_m(site: Site, echoes: Echoes) -> tuple[float, float]:
+    """`range_m`, as far as a sweep holds it. Beyond lie ghosts of the radar's own leak, which would pass for stable."""
+    (near_m, far_m), acquisition = site.keys.range_m, echoes._acquisition
+    if isinstance(acquisition.waveform, Fmcw):
+        cell_m = acquisition.waveform.wave_speed_m_per_s / (2 * acquisition.bandwidth_hz)
+        end_m = float(windows_m(acquisition, as_samples(echoes.samples).is_real)[1].min()) - _MARGIN * cell_m
+        if near_m < end_m < far_m:
+            notices.info("The image ends at %.4g m, as the sweeps hold no more.", end_m)
+            return near_m, end_m
+    return near_m, far_m
+
+
 def _axis(first: float, last: float, step: float) -> Floats:
     if (last - first) / step > _MOST_PIXELS:
         raise InputError(f"The image would have {(last - first) / step:.3g} pixels along one axis. Narrow range_m.")
@@ -94,7 +109,10 @@ def _axis(first: float, last: float, step: float) -> Floats:
 
 def _rail_sector(site: Site, acquisition: Acquisition, facing_deg: float, half_beam: float) -> tuple[float, float]:
     """As far as the beam reaches and the rail's steps leave free of ghosts, and over every named point ahead."""
-    unaliased = math.asin(min(acquisition.wavelength_m / (4 * acquisition.line.spacing_m), 1))
+    free_sine = acquisition.wavelength_m / (4 * acquisition.line.spacing_m)
+    # The margin, and half the band, must fit in as well.
+    free_sine *= max(1 - 2 * (_MARGIN + 1) / acquisition.pulses - acquisition.bandwidth_hz / acquisition.centre_hz, 0.5)
+    unaliased = math.asin(min(free_sine, 1))
     half_deg = min(math.degrees(min(half_beam, unaliased)), _WIDEST_DEFAULT_DEG)
     squint_deg = (acquisition.beam.squint_deg or 0) * (1 if acquisition.track.look == "left" else -1)
     x_m, y_m = acquisition.phase_centre_m[[0, -1], :2].mean(axis=0)

@@ -138,6 +138,8 @@ class Monitor:
                 if unchanged_s < _PATIENCE * settle_s:
                     self._waiting_for = name
                     break
+                if self.state.series is None and str(error).startswith(f"{self.site.path}: "):
+                    self._check_any_is_readable(names)
                 self._set_aside(name, str(error), self.state.series)
             if time.monotonic() - self._reported[1] > _BETWEEN_REPORTS_S:
                 self._report()
@@ -211,7 +213,7 @@ class Monitor:
 
     def _new_view(self, echoes: Echoes) -> View:
         with naming(self.site.path):
-            view = site_view(self.site, echoes._acquisition)
+            view = site_view(self.site, echoes)
             named_pixels(self.site, view)
         notices.info("Grid: %s.", describe_grid(view.grid))
         self._plan = None

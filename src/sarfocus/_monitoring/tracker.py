@@ -19,6 +19,7 @@ StableArea: TypeAlias = Callable[[Floats], Flags]
 """Says which of the places [point, 2] the user knows to be still."""
 
 _STABLE_HISTORY, _NAMED_HISTORY = 64, 1024
+_PLENTY, _CLEAN_RAD = 100, 0.12
 
 
 class IncoherentScan(InputError):
@@ -116,13 +117,7 @@ class Tracker:
             )
         surprise_rad = stable.surprise_rad(view, image, expected_mm, design @ self.coefficients)
 
-        used = seen & area(view.places_m(*stable.pixels)[:, :2]) if area else seen
-        most = most_terms(int(used.sum()), known_still=area is not None)
-        if most > 1:
-            # Points that have plainly moved have no vote, so that they cannot mislead when the air turns difficult.
-            usual_mm = np.maximum(np.median(np.abs(expected_mm[used])), stable.doubt_mm)
-            used = used & (np.abs(expected_mm) < 6 * usual_mm)
-            most = min(most, most_terms(int(used.sum()), known_still=True))
+        used, most = _references(view, stable, statistics, seen, expected_mm, area)
         change, hinted = wrapped_change(design[used], surprise_rad[used], most)
         left_rad = wrapped(surprise_rad - design @ change)[used]
         if most > 1 and (agreement := np.cos(left_rad).mean()) < 0.35 + min(0.25, 1 / np.sqrt(len(left_rad))):
@@ -182,6 +177,23 @@ class Tracker:
         amplitude, new = np.abs(image[named.pixels]), found & (named.records["noise_scans"] == 1)
         named = named.changed(new, noise_mm=statistics.phase_noise_rad(*named.pixels) / view.radians_per_mm)
         return named.changed(found, coherence=1, amplitude=amplitude, trend_mm_per_s=0, step_mm=np.nan)
+
+
+def _references(
+    view: View, points: Points, statistics: Statistics, seen: Flags, expected_mm: Floats, area: StableArea | None
+) -> tuple[Flags, int]:
+    """The points to fit the shared paths to, and how many terms they can carry."""
+    used = seen & area(view.places_m(*points.pixels)[:, :2]) if area else seen
+    if used.sum() > _PLENTY:
+        # Ghosts and faint clutter can outnumber the good points, but are noisier in phase or in amplitude.
+        noise_rad = np.maximum(points.records["noise_mm"] * view.radians_per_mm, statistics.dispersion(*points.pixels))
+        used = used & (noise_rad <= max(_CLEAN_RAD, np.quantile(noise_rad[used], max(1 / 3, _PLENTY / used.sum()))))
+    most = most_terms(int(used.sum()), known_still=area is not None)
+    if most < 2:
+        return used, most
+    # Points that have plainly moved have no vote, so that they cannot mislead when the air turns difficult.
+    used = used & (np.abs(expected_mm) < 6 * np.maximum(np.median(np.abs(expected_mm[used])), points.doubt_mm))
+    return used, min(most, most_terms(int(used.sum()), known_still=True))
 
 
 def _followed(view: View, points: Points, image: Pixels, time_s: float, coefficients: Floats, seen: Flags) -> Points:
