@@ -25,7 +25,7 @@ from benchmarks.chirp_scaling import (
 )
 from benchmarks.timing import gpu, print_table, release_memory
 
-AMPLITUDE, HALF_APERTURE = 100, 600
+AMPLITUDE, HALF_APERTURE = 60, 600
 
 
 def first_delay_s(samples: int) -> float:
@@ -41,7 +41,7 @@ def add_point(pairs: Any, row: int, column: int) -> complex:
     turns = CHIRP_HZ_PER_S * (since_s - PULSE_S / 2) ** 2 / 2 - CARRIER_HZ * delays_s % 1
     echo = AMPLITUDE * np.exp(2j * np.pi * turns) * (since_s >= 0) * (since_s < PULSE_S)
     place = pairs[row - HALF_APERTURE : row + HALF_APERTURE + 1, column : column + echo.shape[1]]
-    place[...] = np.rint(np.stack([echo.real, echo.imag], axis=-1))
+    place += np.rint(np.stack([echo.real, echo.imag], axis=-1)).astype(place.dtype)
     return complex(AMPLITUDE * len(offsets) * np.exp(-2j * np.pi * (CARRIER_HZ * closest_s % 1)))
 
 
@@ -84,6 +84,7 @@ def write_scene(folder: Path, shape: tuple[int, int]) -> dict[tuple[int, int], c
         f"""
         samples = {{ file = "scene.bin", dtype = "<f4", per_pulse = {shape[1]} }}
         track = {{ speed_m_per_s = {SPEED_M_PER_S}, prf_hz = {PRF_HZ} }}
+        beam = {{ width_deg = 0.3166 }}
         [waveform]
         kind = "pulsed"
         carrier_hz = {CARRIER_HZ}
@@ -100,12 +101,12 @@ def watched(folder: Path, *flags: str) -> tuple[float, int, int]:
     """The seconds of `sarfocus focus`, and its greatest private and resident memory, looked at every 20 ms."""
     started, private, resident = time.perf_counter(), 0, 0
     words = [sys.executable, "-m", "sarfocus", "focus", "scene.toml", "-o", "image.h5", *flags]
-    with psutil.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    with psutil.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
         while process.poll() is None:
             memory = process.memory_info()
             private, resident = max(private, memory.rss - memory.shared), max(resident, memory.rss)
             time.sleep(0.02)
-    assert process.returncode == 0
+        assert process.returncode == 0, process.stderr.read()
     return time.perf_counter() - started, private, resident
 
 
@@ -131,4 +132,4 @@ def past_memory(shape: tuple[int, int], lengths: tuple[int, ...], memory: str) -
 def run(quick: bool) -> None:
     if quick or psutil.virtual_memory().available > 30e9:
         past_32_bits((3072, 3072) if quick else (49152, 49152), "40MB" if quick else "4GB")
-    past_memory((3072, 3072) if quick else (18432, 8192), (1,) if quick else (1, 10), "64MB" if quick else "256MB")
+    past_memory((3072, 3072) if quick else (18432, 8192), (1,) if quick else (1, 10), "100MB" if quick else "256MB")

@@ -10,7 +10,7 @@ from sarfocus._devices.cpu.tiles import CpuTiles
 
 ECHOES = clutter(700, 96)
 RADAR = {"range": (3950, 4020)}
-HILLY = {"x": (50, 89.6, 0.4), "y": (3950, 4249, 1), "terrain": np.random.default_rng(0).uniform(0, 9, (300, 100))}
+HILLY = {"x": (50, 89.6, 0.4), "y": (3950, 4099.5, 0.5), "terrain": np.random.default_rng(0).uniform(0, 9, (300, 100))}
 
 
 def projected(**options):
