@@ -1,4 +1,4 @@
-"""Chirp scaling of square scenes from a C-band satellite, against copies, the link, array-style CuPy and SciPy's FFT."""
+"""Chirp scaling of square scenes from a C-band satellite, against copies, the link, array-style CuPy and SciPy."""
 
 import tracemalloc
 from collections import defaultdict
@@ -60,7 +60,7 @@ def array_style(cupy: Any, samples: Any) -> Callable[[], Any]:
 
 def on_the_device(cupy: Any, samples: Any) -> Rows:
     out = cupy.empty_like(samples)
-    copy_s, time_s = seconds(lambda: cupy.copyto(out, samples)), focus_s(samples, out)
+    copy_s, time_s = seconds(partial(cupy.copyto, out, samples)), focus_s(samples, out)
     rows = {"on the device": in_ms(time_s), "  padded": in_ms(focus_s(samples, out, pad=True))}
     rows["  with a Taylor window"] = in_ms(focus_s(samples, out, window="taylor"))
     rows["  by omega-k"] = in_ms(focus_s(samples, out, algorithm="omega-k"))

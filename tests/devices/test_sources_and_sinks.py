@@ -73,7 +73,7 @@ def test_many_blocks_between_any_two_memories(request, cupy, transforms, axis, s
     work, scene = work_along(axis), noise(*axis.shape(LINES, LENGTH)).astype(np.complex64)
     source, sink = placed(cupy, scene, source_memory), placed(cupy, np.zeros_like(scene), sink_memory)
     reported = []
-    prepared("cuda", work, scene.shape, spare_bytes=1 << 20).run(
+    prepared("cuda", work, scene.shape, spare_bytes=1 << 19).run(
         as_samples(source), sink, range(2, 67), reported.append
     )
     wanted = np.zeros(scene.shape, complex)
@@ -82,6 +82,14 @@ def test_many_blocks_between_any_two_memories(request, cupy, transforms, axis, s
     assert np.array_equal(cupy.asnumpy(source), scene)
     assert len(reported) > 6 or source_memory == sink_memory == "device"
     assert reported == sorted(reported)
+
+
+@axes
+def test_pageable_memory_reaches_cuda_in_many_pieces(cupy, axis, monkeypatch):
+    monkeypatch.setattr("sarfocus._devices.cuda.staging._LARGEST_PIECE_BYTES", 10_000)
+    monkeypatch.setenv("SARFOCUS_THREADS", "5")
+    work, scene = work_along(axis), noise(*axis.shape(LINES, LENGTH)).astype(np.complex64)
+    assert error_db(run("cuda", work, scene), expected(work, scene)) < -115
 
 
 @axes

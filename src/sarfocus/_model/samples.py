@@ -6,6 +6,7 @@ complex64. So a source hands out its numbers as they are, with the `Encoding` th
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -54,7 +55,7 @@ class Samples(NDArrayOperatorsMixin):
         self.parts = tuple(parts)
         self.encoding = encoding or Encoding()
         self.zero_invalid = zero_invalid
-        self._starts = np.cumsum([0] + [part.shape[0] for part in self.parts]).tolist()
+        self._starts = list(accumulate((int(part.shape[0]) for part in self.parts), initial=0))
         _, per_pulse, self.components = self.parts[0].shape
         self.shape: tuple[int, int] = (self._starts[-1], per_pulse)
         stored = np.result_type(*(part.dtype for part in self.parts)).newbyteorder("=")

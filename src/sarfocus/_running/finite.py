@@ -6,7 +6,7 @@ import numpy as np
 
 from sarfocus._devices.threads import cut
 from sarfocus._model.errors import InputError
-from sarfocus._model.samples import Samples
+from sarfocus._model.samples import Samples, is_on_gpu
 from sarfocus._model.values import Array
 
 
@@ -16,7 +16,8 @@ class NotFinite(Exception):
 
 def check_finite(pixels: Array) -> None:
     """After passes one row will do, since a transform along azimuth spreads a NaN over its column."""
-    if not np.isfinite(pixels).all():
+    # A row comes down the link in less time than a reduction takes to launch.
+    if not np.isfinite(pixels.get() if pixels.ndim == 1 and is_on_gpu(pixels) else pixels).all():
         raise NotFinite
 
 

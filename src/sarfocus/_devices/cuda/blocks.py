@@ -43,7 +43,8 @@ class Lane:
     """A stream, with the buffers and transform plans that only it uses. Each grows to the most asked of it."""
 
     def __init__(self) -> None:
-        self.stream = cupy.cuda.Stream(non_blocking=True)
+        # Back-projection's long kernels must not hold up the blocks that come next.
+        self.stream = cupy.cuda.Stream(non_blocking=True, priority=-1)
         self._buffers: dict[str, Any] = {}
         self._pinned: dict[str, NDArray[np.uint8]] = {}
         self._transforms: dict[tuple[int, int, np.dtype[Any]], Any] = {}

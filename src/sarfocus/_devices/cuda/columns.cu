@@ -14,7 +14,7 @@
 template <typename Real, typename Stored, int COMPONENTS, int FIRST, int SECOND, int WIDTH, int RESIDENT_BLOCKS,
           bool INVERSE, bool IS_LAST, typename Need>
 __global__ void __launch_bounds__(WIDTH *SECOND, RESIDENT_BLOCKS)
-    columns(const Move<Real> move, const Encoding<Real> encoding, const Complex<Real> *roots,
+    columns(const Move<Real> move, const Complex<Real> *roots, const Encoding<Real> encoding,
             const StoredSample<Stored, COMPONENTS> *source, int64 source_pitch, Complex<Real> *target,
             int64 target_pitch, int64 first_line, int64 lines) {
     __shared__ Complex<Real> exchange[FIRST][SECOND][WIDTH];

@@ -54,7 +54,9 @@ def prepare(work: Pass, shape: tuple[int, int], dtype: np.dtype[Any]) -> tuple[l
     for operation in sandwiched(fuse(work, length), length, has_own_transform, round_trips=not down_columns):
         if isinstance(operation, Sandwich):
             if down_columns and (trips := column_trips(operation.before.length, size)):
-                prepared.append(CudaColumns(operation, trips, dtype))
+                # The trip with the phases to compute gets the shorter transform.
+                first, last = trips[::-1] if operation.after.multiply else trips
+                prepared += CudaColumns(operation, first, False, dtype), CudaColumns(operation, last, True, dtype)
             else:
                 stages = row_stages(operation.before.length, size, shared_bytes)
                 assert stages is not None

@@ -11,21 +11,22 @@ import cupy
 import numpy as np
 
 from sarfocus._devices.cuda.blocks import Block, Lane
-from sarfocus._devices.cuda.operations import prepare
+from sarfocus._devices.cuda.operations import CudaOperation, LibraryTransform, prepare
 from sarfocus._devices.cuda.transfers import Downloads, Uploads
-from sarfocus._devices.cuda.transforms import CudaRows
 from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import cut
 from sarfocus._model.passes import Axis, Pass
 from sarfocus._model.samples import Samples
 from sarfocus._model.values import Array
 
-_SMALLEST_BLOCK_BYTES = 1 << 22
+_SMALLEST_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 1 << 22, 1 << 30
 # A pass that crosses the link waits for its first block and its last, so they are small. Others gain from few launches.
 _BLOCKS_OVER_THE_LINK, _LARGEST_BYTES_OVER_THE_LINK = 16, 1 << 27
-_BLOCKS_IN_PLACE, _LARGEST_BYTES_IN_PLACE = 8, 1 << 29
-# Two for scratch, two for the link, and room for a transform's workspace.
-_BUFFERS_A_LANE = 6
+_FEWEST_BLOCKS = 4
+# A narrower strip of columns crosses the link at as little as half the speed.
+_STRIP_BYTES = 1 << 14
+# A block goes to and fro between two buffers. The third is room for cuFFT's workspace.
+_BUFFERS, _BUFFERS_A_LANE = ("other", "up"), 3
 
 
 class CudaPass:
@@ -42,7 +43,13 @@ class CudaPass:
         self._lanes, self._gpu, self._length = lanes, gpu, shape[work.axis]
         self._operations, self._along_rows = prepare(work, shape, dtype)
         self._lines, self._line_bytes = shape[1 - work.axis], max(work.lengths(self._length)) * dtype.itemsize
-        self._fitting_bytes = spare_bytes // (_BUFFERS_A_LANE * len(lanes))
+        # Each of cuFFT's plans has a workspace, of up to several times its block.
+        room = 2 if any(isinstance(each, LibraryTransform) for each in self._operations) else 1
+        self._largest_bytes = min(
+            max(self._lines * self._line_bytes // (_FEWEST_BLOCKS * room), _SMALLEST_BLOCK_BYTES),
+            spare_bytes // (_BUFFERS_A_LANE * len(lanes) * room),
+            _LARGEST_BLOCK_BYTES,
+        )
 
     def run(self, source: Samples, sink: Array, lines: range, progress: Progress) -> None:
         with self._gpu:
@@ -50,15 +57,18 @@ class CudaPass:
             # The caller's own kernels may still be writing the samples.
             cupy.cuda.get_current_stream().synchronize()
             is_plain = source.encoding.is_plain and source.stored_dtype == self._real and not source.is_real
-            blocks = cut(lines, self._block_lines(uploads.in_place and downloads.in_place))
-            lanes = self._lanes[: len(blocks)]
+            operations = self._needed(is_plain and uploads.is_contiguous, downloads.is_contiguous)
+            crossings = (not uploads.in_place) + (not downloads.in_place)
+            blocks = cut(lines, self._block_lines(crossings > 0))
+            lanes = self._lanes[: min(len(blocks), max(2, 1 + crossings))]
             try:
                 for number, block in enumerate(blocks):
                     lane = lanes[number % len(lanes)]
                     with lane.stream:
                         downloads.finish(lane)
-                        target = downloads.target(lane, block)
-                        self.run_block(lane, uploads.fetch(lane, block), target, block, is_plain)
+                        scratch = self._queue(operations[:-1], lane, uploads.fetch(lane, block), block, _BUFFERS)
+                        target = downloads.target(lane, block, _BUFFERS[(len(operations) - 1) % 2])
+                        operations[-1](lane, scratch, target, block)
                         downloads.send(lane, block, target)
                     progress(number / len(blocks))
                 for number in range(len(blocks), len(blocks) + len(lanes)):
@@ -69,26 +79,35 @@ class CudaPass:
 
     def run_block(self, lane: Lane, source: Block, target: Block, lines: range, is_plain: bool) -> None:
         """Queue one block on the lane's stream, which must be current. `source` and `target` may be the same memory."""
-        operations = list(self._operations)
-        # Every operation reads and writes contiguous rows itself, which saves a copy at either end.
-        if self._axis == Axis.RANGE:
-            if len(operations) > 2 and operations[0].is_copy and is_plain and source.pitch == self._length:
-                operations.pop(0)
-            if len(operations) > 2 and operations[-1].is_copy and target.pitch == operations[-1].length:
-                operations.pop()
-        for number, operation in enumerate(operations[:-1]):
-            address = lane.buffer(f"scratch {number % 2}", len(lines) * self._line_bytes).data.ptr
-            scratch = Block(address, operation.length if self._along_rows else len(lines), self._along_rows, self._real)
-            operation(lane, source, scratch, lines)
-            source = scratch
-        operations[-1](lane, source, target, lines)
+        *others, last = self._needed(
+            is_plain and source.pitch == self._length, target.pitch == self._operations[-1].length
+        )
+        last(lane, self._queue(others, lane, source, lines, ("scratch 0", "scratch 1")), target, lines)
 
-    def _block_lines(self, in_place: bool) -> int:
-        """`in_place`: the kernels reach both the source and the sink where they lie."""
-        if in_place and len(self._operations) == 1 and isinstance(self._operations[0], CudaRows):
+    def _needed(self, plain_source: bool, contiguous_target: bool) -> list[CudaOperation]:
+        """Any operation reads and writes contiguous complex rows itself, which saves a copy at either end."""
+        operations = list(self._operations)
+        for end, spared in ((0, plain_source), (-1, contiguous_target)):
+            if spared and self._axis == Axis.RANGE and len(operations) > 2 and operations[end].is_copy:
+                operations.pop(end)
+        return operations
+
+    def _queue(
+        self, operations: list[CudaOperation], lane: Lane, block: Block, lines: range, buffers: tuple[str, str]
+    ) -> Block:
+        for number, operation in enumerate(operations):
+            address = lane.buffer(buffers[number % 2], len(lines) * self._line_bytes).data.ptr
+            scratch = Block(address, operation.length if self._along_rows else len(lines), self._along_rows, self._real)
+            operation(lane, block, scratch, lines)
+            block = scratch
+        return block
+
+    def _block_lines(self, crosses: bool) -> int:
+        if len(self._operations) == 1 and not crosses:
             return self._lines
-        blocks = _BLOCKS_IN_PLACE if in_place else _BLOCKS_OVER_THE_LINK
-        largest = _LARGEST_BYTES_IN_PLACE if in_place else _LARGEST_BYTES_OVER_THE_LINK
-        wanted = min(max(self._line_bytes * self._lines // blocks, _SMALLEST_BLOCK_BYTES), largest)
-        lines = max(1, min(wanted, self._fitting_bytes) // self._line_bytes)
-        return lines if lines < 32 else lines // 32 * 32
+        lines = self._largest_bytes // self._line_bytes
+        if crosses:
+            small = min(self._lines * self._line_bytes // _BLOCKS_OVER_THE_LINK, _LARGEST_BYTES_OVER_THE_LINK)
+            strip = _STRIP_BYTES // self._dtype.itemsize if self._axis == Axis.AZIMUTH else 1
+            lines = min(lines, max(max(small, _SMALLEST_BLOCK_BYTES) // self._line_bytes, strip))
+        return max(1, lines) if lines < 32 else lines // 32 * 32

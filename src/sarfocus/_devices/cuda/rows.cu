@@ -49,13 +49,13 @@ __device__ __forceinline__ void second_stage(Complex<Real> *shared, const Comple
     __syncthreads();
 }
 
-// With RETURNS, `between` is the factor, its samples in order of part. `lines_ahead` is the row to fetch into the cache.
+// With RETURNS, `between` is the factor, its samples in order of part.
 template <typename Real, typename Stored, int COMPONENTS, int PARTS, int FIRST, int SECOND, int THIRD,
           int RESIDENT_BLOCKS, bool INVERSE, bool RETURNS, typename NeedIn, typename Between, typename NeedOut>
 __global__ void __launch_bounds__(SECOND *THIRD, RESIDENT_BLOCKS)
-    rows(const Move<Real> in, const Factor<Real> between, const Move<Real> out, const Encoding<Real> encoding,
-         const Complex<Real> *roots, const StoredSample<Stored, COMPONENTS> *source, int64 source_pitch,
-         Complex<Real> *target, int64 target_pitch, int64 first_line, int64 lines_ahead) {
+    rows(const Move<Real> in, const Factor<Real> between, const Move<Real> out, const Complex<Real> *roots,
+         const Encoding<Real> encoding, const StoredSample<Stored, COMPONENTS> *source, int64 source_pitch,
+         Complex<Real> *target, int64 target_pitch, int64 first_line) {
     // An odd pitch puts the first digit's values in different banks.
     constexpr int THREADS = SECOND * THIRD, PLANE = THREADS | 1, SHARE = FIRST / PARTS;
     Complex<Real> *twiddles = (Complex<Real> *)shared_bytes, *shared = twiddles + THREADS;
@@ -85,13 +85,6 @@ __global__ void __launch_bounds__(SECOND *THIRD, RESIDENT_BLOCKS)
         twiddle(value, roots, part * thread, PARTS * thread);
 #pragma unroll
         for (int k = 0; k < FIRST; ++k) shared[k * PLANE + thread] = value[k];
-        // So few blocks fit a multiprocessor that memory would rest while they compute.
-        if (part == PARTS - 1 && lines_ahead && blockIdx.x + lines_ahead < gridDim.x) {
-            constexpr int STRIDE = 128 / sizeof(*source);
-            for (int index = thread * STRIDE; index < in.places.source_length; index += THREADS * STRIDE) {
-                asm volatile("prefetch.global.L2 [%0];" ::"l"(read.start + lines_ahead * source_pitch + index));
-            }
-        }
         second_stage<FIRST, SECOND, THIRD, PLANE, false>(shared, twiddles);
 
 #pragma unroll 1
