@@ -40,6 +40,10 @@ def test_on_coarse_grids_that_the_scene_repeats_in(device, step):
 @pytest.mark.parametrize(("rows", "columns"), [(1, 1), (1, 300), (270, 2), (5, 7)])
 def test_on_thin_grids_with_many_pulses(device, rows, columns):
     echoes, grid = phase_history(arc(5e3, 700, 20), samples=16, band=40e6), ground_grid(0.1, rows, columns)
+    # A point on the first pixel, since noise alone can sum to next to nothing there.
+    ranges = truth.half_paths(points_of(grid)[0, 0], echoes.track.positions_m) - echoes.track.reference_range_m
+    frequencies = echoes.waveform.start_hz + echoes.waveform.step_hz * np.arange(16)
+    echoes = replace(echoes, samples=echoes.samples + 0.03 * np.exp(-4j * np.pi * np.outer(ranges, frequencies) / C))
     check(echoes, device, direct_sum(echoes, points_of(grid)[SOME]), grid=grid)
 
 

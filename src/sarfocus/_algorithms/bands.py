@@ -1,4 +1,4 @@
-"""Range compression for back-projection: each waveform as profiles at twice its band, and the phase that goes with them.
+"""Range compression for back-projection: each waveform as profiles at twice its band, with their phase.
 
 Only the gate of ranges that can reach a tile is kept.
 """

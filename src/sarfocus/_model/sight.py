@@ -27,8 +27,7 @@ def facing(acquisition: Acquisition) -> Floats:
 def cone_at(acquisition: Acquisition, points_m: Floats) -> tuple[Floats, Floats]:
     """[...] each: the least and greatest sin θ summed for points [..., 3]."""
     if acquisition.is_nearly_straight:
-        _, side_m, up_m = np.moveaxis(acquisition.line.coordinates_m(points_m), -1, 0)
-        return acquisition.cone_sines(np.hypot(side_m, up_m))
+        return acquisition.cone_sines(acquisition.line.closest_m(points_m))
     closest_m = np.full(points_m.shape[:-1], np.inf)
     for antenna_m in acquisition.phase_centre_m[:: max(1, acquisition.pulses // _NEAREST_OF)]:
         closest_m = np.minimum(closest_m, np.linalg.norm(points_m - antenna_m, axis=-1))

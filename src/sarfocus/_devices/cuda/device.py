@@ -9,8 +9,10 @@ import numpy as np
 from sarfocus._devices.cuda.blocks import Lane
 from sarfocus._devices.cuda.page_locks import page_locked
 from sarfocus._devices.cuda.passes import CudaPass
+from sarfocus._devices.cuda.tiles import CudaTiles
 from sarfocus._model.passes import Axis, Pass, Transform
 from sarfocus._model.samples import as_samples
+from sarfocus._model.tiles import TileWork
 from sarfocus._model.values import Array
 
 # One block on its way up, one being worked on, and one on its way down.
@@ -43,6 +45,10 @@ class CudaDevice:
     def prepare_pass(self, work: Pass, shape: tuple[int, int], dtype: np.dtype[Any], spare_bytes: int) -> CudaPass:
         with self.gpu:
             return CudaPass(work, shape, dtype, spare_bytes, self.lanes, self.gpu)
+
+    def prepare_tiles(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> CudaTiles:
+        with self.gpu:
+            return CudaTiles(work, dtype, spare_bytes, self, self.lanes, self.gpu)
 
     def try_out(self) -> None:
         """Run a tiny transform between two of our kernels. It raises if the driver, NVRTC or cuFFT is not in order."""

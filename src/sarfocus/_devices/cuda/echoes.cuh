@@ -1,0 +1,156 @@
+// What one pulse adds to one pixel. Products and sums are spelt out, so that every caller rounds alike.
+#pragma once
+#include "views.cuh"
+
+// An offset from the tile's centre, and the square of its length.
+template <typename Offset>
+struct Pixel {
+    Offset x, y, z, square;
+
+    __device__ Offset along(Vector<Offset> slope, Offset start) const {
+        return fma(slope.x, x, fma(slope.y, y, fma(slope.z, z, start)));
+    }
+
+    __device__ Offset on(Plane<Offset> plane) const { return along(plane.slope, plane.start); }
+};
+
+__device__ inline double inverse_root(double square) { return rsqrt(square); }
+
+__device__ inline float inverse_root(float square) {
+    float result;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(square));
+    return result;
+}
+
+// |d + p| - |d|, from a rough root and one of Newton's steps, and 1/|d + p|.
+template <typename Offset>
+__device__ inline Offset gained(const Leg<Offset> &leg, const Pixel<Offset> &pixel, Offset &inverse) {
+    const Offset length = leg.curve, gain = pixel.along(leg.towards, pixel.square);
+    const Offset least = fma(length * length, Offset(sizeof(Offset) == sizeof(float) ? 1e-8 : 1e-17), Offset(1e-30));
+    const Offset square = fmax(fma(length, length, gain), least);
+    inverse = inverse_root(square);
+    const Offset rough = fma(square, inverse, -length);
+    return fma(fma(-rough, rough, fma(-2 * length, rough, gain)) * Offset(0.5), inverse, rough);
+}
+
+template <Kind KIND, typename Offset, typename AnyView>
+__device__ inline Offset angle_of(const AnyView &view, const Pixel<Offset> &pixel) {
+    Offset angle = view.angle, inverse;
+#pragma unroll
+    for (const Leg<Offset> &leg : view.legs) {
+        if constexpr (KIND == FAR) {
+            const Offset t = pixel.along(leg.towards, leg.scale * pixel.square);
+            angle = fma(t, fma(t, leg.curve, Offset(1)), angle);
+        } else {
+            angle = fma(gained(leg, pixel, inverse), leg.scale, angle);
+        }
+    }
+    return angle;
+}
+
+// sum += weight * entry(angle) * exp(j phase)
+template <bool WEIGHTED, typename Real, int DEGREE>
+__device__ inline void accumulate(Complex<Real> &sum, const Entry<Real, DEGREE> entry, Real angle, Real phase, Real weight) {
+    Complex<Real> value = entry.powers[DEGREE];
+#pragma unroll
+    for (int power = DEGREE - 1; power >= 0; --power) {
+        value = {fma(value.real, angle, entry.powers[power].real), fma(value.imaginary, angle, entry.powers[power].imaginary)};
+    }
+    if constexpr (WEIGHTED) value = value * weight;
+    Real cosine, sine;
+    if constexpr (sizeof(Real) == sizeof(float)) {
+        __sincosf(phase, &sine, &cosine);
+    } else {
+        sincospi(phase * (2 / TWO_PI), &sine, &cosine);
+    }
+    sum.real = fma(value.real, cosine, fma(-value.imaginary, sine, sum.real));
+    sum.imaginary = fma(value.real, sine, fma(value.imaginary, cosine, sum.imaginary));
+}
+
+// An address as a plain number costs one instruction a pixel. An index into the table would cost eight.
+template <typename Read>
+__device__ inline Read entry_at(int64 address, int index) {
+    return *(const Read *)__cvta_global_to_generic(address + index * (int64)sizeof(Read));
+}
+
+// For a thread's pixels, when all of the tile is inside the beam and the table. Every load starts before any is used.
+template <Kind KIND, int DEGREE, typename Real, typename Offset, typename AnyView, int COUNT>
+__device__ inline void add_plain(Complex<Real> (&sums)[COUNT], const AnyView &view, const Pixel<Offset> (&pixels)[COUNT]) {
+    using Read = Entry<Real, DEGREE>;
+    // Adding this rounds to a whole number and leaves it in the low bits, at an eighth of a conversion's cost.
+    constexpr bool SINGLE = sizeof(Offset) == sizeof(float);
+    constexpr Offset ROUNDER = SINGLE ? 12582912.0 : 6755399441055744.0;
+    const int64 address = view.address - (SINGLE ? 0x4B400000 * (int64)sizeof(Read) : 0);
+    Read entries[COUNT];
+    Real angles[COUNT];
+#pragma unroll
+    for (int k = 0; k < COUNT; ++k) {
+        const Offset angle = angle_of<KIND>(view, pixels[k]), rounded = fma(angle, view.entries_a_radian, ROUNDER);
+        const int index = SINGLE ? __float_as_int(rounded) : __double2loint(rounded);
+        entries[k] = entry_at<Read>(address, index);
+        angles[k] = fma(ROUNDER - rounded, view.radians_an_entry, angle);
+    }
+#pragma unroll
+    for (int k = 0; k < COUNT; ++k) accumulate<false>(sums[k], entries[k], angles[k], angles[k], Real(1));
+}
+
+// A pixel's own stretch, as a share of the tile's, and the edges of its beam.
+template <typename Offset>
+struct Traits {
+    Offset stretch, least_sine, greatest_sine;
+};
+
+struct Window {
+    const double *polynomial;
+    int64 terms;
+};
+
+template <typename Offset>
+__device__ inline Offset beam_weight(const BeamTerms<Offset, true> &beam, const Pixel<Offset> &pixel, Traits<Offset> traits,
+                                     Window window) {
+    const Offset square = fmax(pixel.on(beam.square) + pixel.square, Offset(1e-30));
+    const Offset sine = fmin(fmax(pixel.on(beam.ahead) * inverse_root(square), Offset(-1)), Offset(1));
+    Offset weight = 1;
+    if (window.terms > 1) {
+        const Offset position = (sine - traits.least_sine) / (traits.greatest_sine - traits.least_sine) - Offset(0.5);
+        const double argument = 8 * position * position - 1;
+        double sum = 0;
+        for (int term = 0; term < window.terms; ++term) sum = sum * argument + window.polynomial[term];
+        weight = sum;
+    }
+    return sine >= traits.least_sine && sine <= traits.greatest_sine && pixel.on(beam.outwards) > 0 ? weight : 0;
+}
+
+template <int DEGREE, bool VARIED, typename Real, typename Offset, int ANTENNAS, bool BEAM, bool SWEEPS>
+__device__ inline void add_full(Complex<Real> &sum, const View<Offset, ANTENNAS, BEAM, SWEEPS> &view,
+                                const Pixel<Offset> &pixel, Traits<Offset> traits, const Table &table, Window window) {
+    Offset angle = view.angle, turns = view.turns, difference = 0, speed = 0, weight = 1, inverse;
+#pragma unroll
+    for (int leg = 0; leg < ANTENNAS; ++leg) {
+        Offset gain = gained(view.legs[leg], pixel, inverse);
+        if constexpr (VARIED) gain = fma(traits.stretch, gain + view.legs[leg].curve, gain);
+        if constexpr (SWEEPS) speed = fma(pixel.on(view.sweep.receding[leg]), inverse, speed);
+        angle = fma(gain, view.legs[leg].scale, angle);
+        difference += gain;
+    }
+    if constexpr (SWEEPS) {
+        // Doppler moves the echo along the profile, but must leave the carrier's phase as it was.
+        const auto &sweep = view.sweep;
+        const Offset shift = speed * fma(difference, sweep.lead[1], sweep.lead[0]);
+        angle += shift;
+        turns += difference * fma(difference, sweep.turns[1], sweep.turns[0]) + speed * sweep.turns_per_speed;
+        turns -= shift * Offset(1 / TWO_PI);
+    }
+    if constexpr (BEAM) weight = beam_weight(view.beam, pixel, traits, window);
+    const Offset steps = rint(angle * view.entries_a_radian), length = table.length();
+    angle = fma(-steps, view.radians_an_entry, angle);
+    Offset index = steps + view.base;
+    if (table.wraps) {
+        const Offset wraps = floor((index + Offset(0.5)) * (1 / length));
+        index = fmin(fmax(fma(-wraps, length, index), Offset(0)), length - 1);
+        turns = fma(wraps, view.turns_a_wrap, turns);
+    }
+    if (!(index >= 0 && index < length)) index = weight = 0;
+    const auto entry = entry_at<Entry<Real, DEGREE>>(view.address, (int)index - view.base);
+    accumulate<true>(sum, entry, Real(angle), Real(fma(turns - rint(turns), Offset(TWO_PI), angle)), Real(weight));
+}

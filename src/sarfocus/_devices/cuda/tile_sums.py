@@ -1,0 +1,116 @@
+"""A set of tiles in the GPU's memory: what the kernels know of them, their sums, and the way back to the image."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cupy
+import numpy as np
+from numpy.typing import NDArray
+
+from sarfocus._devices.cuda.blocks import Lane
+from sarfocus._devices.cuda.compiling import compiled, structure
+from sarfocus._devices.cuda.staging import in_threads
+from sarfocus._devices.threads import cut
+from sarfocus._devices.tile_sets import TileSet
+from sarfocus._model.samples import is_on_gpu
+from sarfocus._model.tiles import TileWork
+from sarfocus._model.tiling import TILE_PIXELS
+from sarfocus._model.values import Array
+
+_THREADS = 256
+_DOWNLOAD_BYTES = 1 << 24
+_PAGE_BYTES = 4096
+
+
+def uploaded(array: NDArray[Any]) -> Any:
+    """The array's bytes on the GPU, ready for any stream."""
+    copy = cupy.asarray(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
+    cupy.cuda.get_current_stream().synchronize()
+    return copy
+
+
+class TileSums:
+    """Each of the `slices` of a block's pulses has sums of its own, so that a few tiles can fill the card."""
+
+    def __init__(self, work: TileWork, tiles: TileSet, slices: int, dtype: np.dtype[Any], spare_bytes: int) -> None:
+        self.tiles, self.slices, self._dtype, self._shape = tiles, slices, dtype, work.tiling.tile_shape
+        self._records, self._details = uploaded(tiles.records), uploaded(tiles.details)
+        self._by_column, self._column_bits = uploaded(work.by_column.astype(dtype)), self._shape[1].bit_length() - 1
+        count = len(tiles.tiles)
+        self._sums = cupy.empty(slices * count * TILE_PIXELS, dtype)
+        addresses = (each.data.ptr for each in (self._records, self._details, self._sums))
+        steps_m = work.tiling.steps_m.ravel().tolist()
+        self.argument = structure(*addresses, count, work.tiling.planes, self._column_bits, *steps_m)
+        self._orders: dict[range, Any] = {}
+        self._chunks = cut(range(count), max(1, min(_DOWNLOAD_BYTES, spare_bytes) // (TILE_PIXELS * dtype.itemsize)))
+        self._runs = [self._runs_of(chunk) for chunk in self._chunks]
+
+    def clear(self, stream: Any, blocks: Sequence[range]) -> None:
+        """Start a sum over these blocks of pulses."""
+        self._orders = {block: self._orders[block] for block in blocks if block in self._orders}
+        self._sums.data.memset_async(0, self._sums.nbytes, stream)
+
+    def order(self, block: range, antenna_m: Any) -> tuple[int, int]:
+        """The address and the length of the list of the tiles that a block of pulses may see, by range."""
+        if block not in self._orders:
+            self._orders[block] = uploaded(self.tiles.by_range(block, antenna_m).astype(np.int32))
+        return self._orders[block].data.ptr, self._orders[block].size // 4
+
+    def deliver(self, sink: Array, stream: Any, lanes: Sequence[Lane]) -> None:
+        """Write the tiles once the stream has summed them, and wait for the end."""
+        if is_on_gpu(sink):
+            self._launch(range(len(self.tiles.tiles)), sink.data.ptr, sink.strides[0] // sink.itemsize, False, stream)
+            stream.synchronize()
+            return
+        if len(self._chunks) > 1 and not stream.done:
+            self._touch(sink)
+        stream.synchronize()
+        staged: dict[int, NDArray[Any]] = {}
+        for number in range(len(self._chunks) + len(lanes)):
+            lane = lanes[number % len(lanes)]
+            if number - len(lanes) in staged:
+                lane.stream.synchronize()
+                self._unpack(staged.pop(number - len(lanes)), self._runs[number - len(lanes)], sink)
+            if number < len(self._chunks):
+                chunk = self._chunks[number]
+                strip = staged[number] = lane.pinned("down", (self._shape[0], len(chunk) * self._shape[1]), self._dtype)
+                address, runtime = lane.buffer("down", strip.nbytes).data.ptr, cupy.cuda.runtime
+                self._launch(chunk, address, strip.shape[1], True, lane.stream)
+                runtime.memcpyAsync(strip.ctypes.data, address, strip.nbytes, runtime.memcpyDefault, lane.stream.ptr)
+
+    def _launch(self, chunk: range, address: int, pitch: int, packed: bool, stream: Any) -> None:
+        sums = (self._sums, self.slices, len(self.tiles.tiles), chunk.start, self._column_bits)
+        arguments = (self._records, *sums, self._by_column, address, pitch, int(packed))
+        compiled("deliver", np.finfo(self._dtype).dtype)((len(chunk),), (_THREADS,), arguments, stream=stream)
+
+    def _runs_of(self, chunk: range) -> list[tuple[int, int, slice, slice]]:
+        """Neighbours in a row of tiles are copied as one: its first row, its rows, and its columns here and there."""
+        records = self.tiles.records[chunk.start : chunk.stop]
+        rows, columns = records["row"], records["column"]
+        starts = np.flatnonzero(np.r_[True, (np.diff(rows) != 0) | (np.diff(columns) != self._shape[1])]).tolist()
+        runs = []
+        for first, stop in zip(starts, [*starts[1:], len(records)], strict=True):
+            left, right = int(columns[first]), int(columns[stop - 1] + records["columns"][stop - 1])
+            packed = slice(first * self._shape[1], first * self._shape[1] + right - left)
+            runs.append((int(rows[first]), int(records["rows"][first]), packed, slice(left, right)))
+        return runs
+
+    def _touch(self, sink: NDArray[Any]) -> None:
+        """New memory is several times slower to write. Taking its pages now costs nothing, as the GPU is still busy."""
+        runs, step = [run for runs in self._runs for run in runs], _PAGE_BYTES // sink.itemsize
+
+        def touch(share: slice) -> None:
+            for top, rows, _, columns in runs[
+                share.start * len(runs) // len(sink) : share.stop * len(runs) // len(sink)
+            ]:
+                sink[top : top + rows, columns][:, ::step] = 0
+
+        in_threads(touch, sink)
+
+    @staticmethod
+    def _unpack(strip: NDArray[Any], runs: list[tuple[int, int, slice, slice]], sink: NDArray[Any]) -> None:
+        def copy(share: slice) -> None:
+            for top, rows, packed, columns in runs:
+                sink[top : top + rows, columns][share] = strip[:rows, packed][share]
+
+        in_threads(copy, strip)

@@ -1,0 +1,124 @@
+"""Runs tiles on the GPU. The sums stay there, and the pulses pass through in blocks, so a recording may be any size.
+
+One stream tabulates and projects. Meanwhile the lanes, which have priority over it, upload and compress the next blocks.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cupy
+import numpy as np
+
+from sarfocus._devices.cuda.blocks import Lane
+from sarfocus._devices.cuda.compiling import compiled, structure
+from sarfocus._devices.cuda.tile_sums import TileSums, uploaded
+from sarfocus._devices.pieces import Pieces
+from sarfocus._devices.protocol import Device, Progress
+from sarfocus._devices.threads import cut
+from sarfocus._devices.tile_sets import TileSet
+from sarfocus._model.samples import Samples
+from sarfocus._model.tiles import MARGIN, Band, TileWork
+from sarfocus._model.tiling import TILE_PIXELS, Indices
+from sarfocus._model.values import Array
+
+PIECES = {8: Pieces(8, degree=1, taps=12), 16: Pieces(4, degree=3, taps=16)}
+"""By the bytes of a pixel. Their errors on white noise are −64 and −116 dB."""
+
+_THREADS = 128
+_TILES_A_PROCESSOR = 4
+_TABLE_BYTES, _MOST_PULSES = 1 << 30, 1 << 15
+# A block of this many pulses or more pays for sorting a tile's pixels.
+_WORTHWHILE_PULSES, _BLOCKS = 512, 16
+_FEWEST_PULSES_A_SLICE, _WAVES = 64, 4
+
+
+class CudaTiles:
+    def __init__(
+        self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int, device: Device, lanes: Sequence[Lane], gpu: Any
+    ) -> None:
+        self._work, self._dtype, self._lanes, self._gpu = work, dtype, lanes, gpu
+        self._stream = cupy.cuda.Stream(non_blocking=True)
+        self._pieces = pieces = PIECES[dtype.itemsize]
+        real, offset_type, tiling = np.finfo(dtype).dtype, work.offset_type(dtype), work.tiling
+        # As many tiles to a block as its shared memory has room for.
+        is_light = offset_type == np.float32 and not work.sweeps
+        self._group = 1 if not is_light else 2 if work.bistatic or tiling.has_beam else 4
+        traits = (1 + work.bistatic, tiling.has_beam, work.sweeps, tiling.planes > 3)
+        self._project = compiled("project", real, offset_type, pieces.degree, *traits, self._group)
+        self._run = 64 // real.itemsize
+        self._tabulate = compiled("tabulate", real, pieces.degree, pieces.taps, self._run)
+        self._weights, self._window = uploaded(pieces.weights.astype(real)), uploaded(work.window.polynomial)
+        self._pulses = [uploaded(band.pulses) for band in work.bands]
+
+        longest = max(band.samples for band in work.bands) + 2 * MARGIN
+        entries = longest * pieces.per_sample * (pieces.degree + 1)
+        fitting = min(_TABLE_BYTES, spare_bytes // 4) // ((entries + 2 * longest) * dtype.itemsize)
+        wanted = min(max(_WORTHWHILE_PULSES, work.shape[0] // _BLOCKS), _MOST_PULSES)
+        self._fills_card = _WAVES * _TILES_A_PROCESSOR * gpu.attributes["MultiProcessorCount"]
+        if tiling.count < self._fills_card:
+            wanted = min(wanted * self._fills_card // tiling.count, _MOST_PULSES)
+        self._block = min(max(1, min(wanted, fitting)), work.shape[0])
+        self._table = cupy.empty(self._block * entries, dtype)
+        self._profiles = [cupy.empty(self._block * longest, dtype) for _ in range(2)]
+        self._compressions = [
+            device.prepare_pass(band.compression, (self._block, work.shape[1]), dtype, spare_bytes // 8)
+            for band in work.bands
+        ]
+        self._sum_bytes, self._sums = spare_bytes // 2, list[TileSums]()
+
+    def run(
+        self, source: Samples, sink: Array, tiles: Indices, pulses: range, progress: Progress, first_row: int = 0
+    ) -> None:
+        """An image too large for the card is formed in parts, for each of which the pulses cross the link again."""
+        work, dtype = self._work, self._dtype
+        tile_bytes = TILE_PIXELS * (dtype.itemsize + work.tiling.planes * work.offset_type(dtype).itemsize)
+        parts = cut(range(len(tiles)), max(1, self._sum_bytes // tile_bytes))
+        with self._gpu:
+            # The caller's own kernels may still be using the sink.
+            cupy.cuda.get_current_stream().synchronize()
+            try:
+                for number, part in enumerate(parts):
+                    some = tiles[part.start : part.stop]
+                    if not (self._sums and self._sums[0].tiles.is_of(some, first_row)):
+                        self._sums.clear()
+                        slices = min(self._fills_card // len(some), self._block // _FEWEST_PULSES_A_SLICE)
+                        slices = max(1, min(slices, self._sum_bytes // (tile_bytes * len(some))))
+                        tile_set = TileSet.of(work, some, first_row, dtype)
+                        self._sums.append(TileSums(work, tile_set, slices, dtype, self._sum_bytes // 16))
+                    self._sum(source, work.pulses_of(some, pulses), lambda done: progress((number + done) / len(parts)))  # noqa: B023
+                    self._sums[0].deliver(sink, self._stream, self._lanes)
+            finally:
+                for stream in (self._stream, *(lane.stream for lane in self._lanes)):
+                    stream.synchronize()
+
+    def _sum(self, source: Samples, pulses: range, progress: Progress) -> None:
+        """Queue all the work. The host keeps two blocks ahead of the GPU."""
+        blocks, (sums,), tabulated = cut(pulses, self._block), self._sums, list[Any]()
+        sums.clear(self._stream, blocks)
+        for number, block in enumerate(blocks):
+            rows = source.crop(block, range(source.shape[1]))
+            for band, compression, records in zip(self._work.bands, self._compressions, self._pulses, strict=True):
+                chosen, count = sums.order(block, band.pulses["centre_m"][block[len(block) // 2]])
+                if not count:
+                    continue
+                if len(tabulated) >= len(self._profiles):
+                    tabulated[-len(self._profiles)].synchronize()
+                length = band.samples + 2 * MARGIN
+                profiles = self._profiles[len(tabulated) % 2][: len(block) * length].reshape(len(block), length)
+                compression.run(rows, profiles, range(len(block)), lambda _: None)
+                table = self._fill_table(profiles, band, records, block)
+                tabulated.append(self._stream.record())
+                window = structure(self._window.data.ptr, len(self._work.window.polynomial))
+                grid = (-(-count // self._group), sums.slices)
+                arguments = (sums.argument, table, window, chosen, count)
+                self._project(grid, (_THREADS, self._group), arguments, stream=self._stream)
+            progress(max(number - 1, 0) / len(blocks))
+
+    def _fill_table(self, profiles: Any, band: Band, records: Any, block: range) -> Any:
+        per_sample = self._pieces.per_sample
+        addresses = (self._table.data.ptr, records.data.ptr)
+        table = structure(*addresses, block.start, block.stop, band.first, band.samples, per_sample, int(band.wraps))
+        threads = -(-band.samples // self._run) * per_sample
+        arguments = (table, profiles, MARGIN, self._weights)
+        self._tabulate((-(-threads // _THREADS), len(block)), (_THREADS,), arguments, stream=self._stream)
+        return table

@@ -1,0 +1,141 @@
+// How one pulse sees one tile. That is worked out once, in float64, and leaves each pixel a few small terms.
+#pragma once
+#include "tiles.cuh"
+
+// FAR: a series gives the range. NEAR: a square root does. FULL: pixels may also be past the edge of the beam or of
+// the table, or have terms of their own.
+enum Kind { FAR, NEAR, FULL, UNSEEN };
+
+// With the vector d from an antenna to the tile's centre, and a pixel's offset p from there:
+// FAR has t = towards.p + scale p.p = K (d.p + p.p/2)/|d|, and the angle t + curve t^2.
+// Otherwise towards = 2d, curve = |d| and scale = K, the radians that a metre of this leg adds.
+template <typename Offset>
+struct Leg {
+    Vector<Offset> towards;
+    Offset scale, curve;
+};
+
+// start + slope.p
+template <typename Offset>
+struct Plane {
+    Vector<Offset> slope;
+    Offset start;
+};
+
+template <typename Offset, bool PRESENT>
+struct BeamTerms {};
+
+// The square of the slant range less p.p, the distance ahead, and the distance outwards.
+template <typename Offset>
+struct BeamTerms<Offset, true> {
+    Plane<Offset> square, ahead, outwards;
+};
+
+template <typename Offset, int ANTENNAS, bool PRESENT>
+struct SweepTerms {};
+
+// receding: each leg's share of the range rate, times its length. The rest are polynomials in the legs' gain.
+template <typename Offset, int ANTENNAS>
+struct SweepTerms<Offset, ANTENNAS, true> {
+    Plane<Offset> receding[ANTENNAS];
+    Offset lead[2], turns[2], turns_per_speed;
+};
+
+// Angles are the carrier's, from the middle of the entry `base` of the pulse's row. `address` is that entry's.
+template <typename Offset, int ANTENNAS, bool BEAM, bool SWEEPS>
+struct alignas(16) View {
+    Leg<Offset> legs[ANTENNAS];
+    Offset angle, entries_a_radian, radians_an_entry;
+    int64 address;
+    int kind, base;
+    Offset turns, turns_a_wrap;
+    BeamTerms<Offset, BEAM> beam;
+    SweepTerms<Offset, ANTENNAS, SWEEPS> sweep;
+};
+
+template <typename Offset>
+__device__ inline Vector<Offset> scaled(Vector<double> vector, double scale) {
+    return {Offset(vector.x * scale), Offset(vector.y * scale), Offset(vector.z * scale)};
+}
+
+// Over a distance r, (distance ahead) - s (slant range) changes by at most (1 + |s|) r.
+template <typename Offset>
+__device__ inline Kind see_beam(const Tile &tile, const Pulse &pulse, BeamTerms<Offset, true> &terms) {
+    const Vector<double> sight = tile.centre - pulse.centre;
+    const double slant = sqrt(dot(sight, sight)), ahead = dot(sight, pulse.heading), radius = tile.radius;
+    const double outwards = dot(pulse.facing, pulse.facing) > 0 ? dot(sight, pulse.facing) : 2 * radius + 1;
+    terms.square = {scaled<Offset>(sight, 2), Offset(slant * slant)};
+    terms.ahead = {scaled<Offset>(pulse.heading, 1), Offset(ahead)};
+    terms.outwards = {scaled<Offset>(pulse.facing, 1), Offset(outwards)};
+    const auto beyond = [&](double sine, int sign) { return sign * (ahead - sine * slant) > (1 + fabs(sine)) * radius; };
+    if (outwards < -radius || beyond(tile.greatest_sine[1], 1) || beyond(tile.least_sine[0], -1)) return UNSEEN;
+    const double low = tile.least_sine[1], high = tile.greatest_sine[0];
+    return outwards > radius && (high >= 1 || beyond(high, -1)) && (low <= -1 || beyond(low, 1)) ? FAR : FULL;
+}
+
+template <typename Offset, int ANTENNAS, bool BEAM, bool SWEEPS>
+__device__ inline void see(const Tile &tile, const Table &table, int64 number, int entry_bytes, bool windowed,
+                           View<Offset, ANTENNAS, BEAM, SWEEPS> &view) {
+    view.kind = UNSEEN;
+    if (number < tile.first_pulse || number >= tile.stop_pulse) return;
+    const Pulse &pulse = table.pulses[number];
+    Kind kind = FAR;
+    if constexpr (BEAM) kind = see_beam(tile, pulse, view.beam);
+    if (kind == UNSEEN) return;
+
+    Vector<double> sights[ANTENNAS];
+    double lengths[ANTENNAS], range = -pulse.origin;
+    const double share = tile.stretch / ANTENNAS;
+    // From this many radii away, the series' third term is below the rounding of its first.
+    const double far = sizeof(Offset) == sizeof(float) ? 2048 : 5e7;
+    for (int leg = 0; leg < ANTENNAS; ++leg) {
+        sights[leg] = tile.centre - pulse.antenna[leg];
+        lengths[leg] = sqrt(dot(sights[leg], sights[leg]));
+        range += share * lengths[leg];
+        if (kind == FAR && lengths[leg] <= far * tile.radius) kind = NEAR;
+    }
+    const double entries_a_metre = pulse.samples_per_m * table.per_sample, length = table.length();
+    double position = range * entries_a_metre - table.first * table.per_sample - 0.5;
+    const double wraps = table.wraps ? floor(position / length) : 0;
+    position -= wraps * length;
+    const double base = rint(fmin(fmax(position, -1e9), 1e9));
+    const double reach = 1.001 * tile.radius * tile.stretch * entries_a_metre + 2;
+    const bool is_inside = base > reach && base + reach < length && reach < (1 << 21) && wraps == 0;
+    if (!is_inside || windowed || SWEEPS || tile.stretch_spread > 0) kind = FULL;
+
+    // Angles are counted in the rounded width of an entry, so that its rounding does not add up over many.
+    const Offset width = table.radians_an_entry(pulse);
+    const double radians_a_metre = width * entries_a_metre, scale = radians_a_metre * share;
+    for (int leg = 0; leg < ANTENNAS; ++leg) {
+        if (kind == FAR) {
+            const double ratio = scale / lengths[leg];
+            view.legs[leg] = {scaled<Offset>(sights[leg], ratio), Offset(ratio / 2), Offset(-0.5 / (scale * lengths[leg]))};
+        } else {
+            view.legs[leg] = {scaled<Offset>(sights[leg], 2), Offset(scale), Offset(lengths[leg])};
+        }
+    }
+    view.angle = (position - base) * width;
+    view.entries_a_radian = 1 / width;
+    view.radians_an_entry = width;
+    const int64 entry = (number - table.first_pulse) * table.length() + (int64)base;
+    view.address = __cvta_generic_to_global(table.entries) + entry * entry_bytes;
+    view.kind = kind;
+    if (kind != FULL) return;
+
+    const double turns_a_wrap = pulse.turns_per_m * table.samples / pulse.samples_per_m;
+    const double turns = wraps * turns_a_wrap + pulse.turns_per_m2 * range * range;
+    view.base = base;
+    view.turns = turns - rint(turns);
+    view.turns_a_wrap = turns_a_wrap - rint(turns_a_wrap);
+    if constexpr (SWEEPS) {
+        for (int leg = 0; leg < ANTENNAS; ++leg) {
+            const Vector<double> velocity = pulse.velocity[leg];
+            view.sweep.receding[leg] = {scaled<Offset>(velocity, -share), Offset(-share * dot(velocity, sights[leg]))};
+        }
+        view.sweep.lead[0] = (pulse.lead + pulse.lead_per_m * range) * radians_a_metre;
+        view.sweep.lead[1] = pulse.lead_per_m * scale;
+        view.sweep.turns[0] = 2 * pulse.turns_per_m2 * range * share;
+        view.sweep.turns[1] = pulse.turns_per_m2 * share * share;
+        view.sweep.turns_per_speed = pulse.turns_per_speed;
+    }
+}
