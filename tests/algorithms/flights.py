@@ -160,3 +160,8 @@ def against_backprojection(echoes, image, point, half=12):
         exact = sarfocus.focus(echoes, algorithm="backprojection", devices="cpu", grid=grid).pixels
     ratio = (pixels / exact).flat[np.abs(exact).argmax()]
     return error_db(pixels, exact), abs(20 * np.log10(abs(ratio))), abs(np.angle(ratio, deg=True))
+
+
+def foretold_db(caught):
+    """The error that the first of these warnings gives."""
+    return float(str(caught[0].message).split("an error of ")[1].split()[0])

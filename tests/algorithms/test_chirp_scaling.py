@@ -3,7 +3,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from flights import AIRCRAFT, SATELLITE, around, measured, misplaced_pixels, phase_error_deg
+from flights import AIRCRAFT, SATELLITE, around, foretold_db, measured, misplaced_pixels, phase_error_deg
 from truth import C, error_db
 
 import sarfocus
@@ -149,7 +149,6 @@ def test_the_warning_predicts_the_error():
     echoes = flight.echoes([point])
     with pytest.warns(sarfocus.AccuracyWarning, match=r"phase error of up to \d+°.*omega-k") as caught:
         image = focus(echoes)
-    predicted_db = float(str(caught[0].message).split("an error of ")[1].split()[0])
     pixels, grid = around(image, point)
     exact = sarfocus.focus(echoes, algorithm="omega-k", devices="cpu", grid=grid)
-    assert error_db(pixels, exact.pixels) == pytest.approx(predicted_db, abs=4)
+    assert error_db(pixels, exact.pixels) == pytest.approx(foretold_db(caught), abs=4)

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from flights import AIRCRAFT, against_backprojection, measured, misplaced_pixels, phase_error_deg
+from flights import AIRCRAFT, against_backprojection, foretold_db, measured, misplaced_pixels, phase_error_deg
 from truth import error_db
 
 import sarfocus
@@ -67,14 +67,13 @@ def test_a_mirrored_flight_that_looks_right_gives_the_same_image(device):
 
 
 def test_the_error_left_at_the_edge_of_a_wide_beam_is_foretold():
-    flight = AIRCRAFT.but(width_deg=3.0, prf=500.0, pulses=2200, samples=400)
-    positions, point = flight.swaying(2.0), flight.point(1100, 60)
-    echoes = flight.echoes([point], positions)
+    flight = AIRCRAFT.but(width_deg=3.0, prf=500.0, pulses=3400, samples=400)
+    positions, points = flight.swaying(2.0), [flight.point(pulse, 60) for pulse in range(1000, 2500, 200)]
+    echoes = flight.echoes(points, positions)
     with pytest.warns(sarfocus.AccuracyWarning, match=r"\d+° at the beam's edge.*backprojection") as caught:
         image = sarfocus.focus(echoes, algorithm="omega-k", devices="cpu")
-    foretold_db = float(str(caught[0].message).split("an error of ")[1].split()[0])
-    error = against_backprojection(echoes, image, about_fitted_line(flight, positions, point))[0]
-    assert foretold_db - 6 < error < foretold_db + 1
+    errors = [against_backprojection(echoes, image, about_fitted_line(flight, positions, each))[0] for each in points]
+    assert max(errors) == pytest.approx(foretold_db(caught), abs=2)
 
 
 def test_a_track_that_turns_back_is_refused_by_its_pulse():

@@ -3,7 +3,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from flights import AIRCRAFT, Flight, against_backprojection, around
+from flights import AIRCRAFT, Flight, against_backprojection, around, foretold_db
 from truth import C, error_db
 
 import sarfocus
@@ -68,3 +68,14 @@ def test_focusing_is_linear_and_follows_a_shift(algorithm, seed):
     image = plan(first).pixels
     assert error_db(plan(first + weight * second).pixels, image + weight * plan(second).pixels) < -100
     assert error_db(plan(np.roll(first, shift, axis=0)).pixels[shift:], image[:-shift]) < -55
+
+
+@pytest.mark.parametrize(("width_deg", "window"), [(0.6, "none"), (1.0, "none"), (0.4, "kaiser:2.5"), (0.3, "hann")])
+def test_the_error_of_a_short_aperture_is_foretold(width_deg, window):
+    flight = AIRCRAFT.but(width_deg=width_deg, prf=150 * width_deg, pulses=400)
+    point = flight.point(200.3, 50.6)
+    echoes = flight.echoes([point])
+    with pytest.warns(sarfocus.AccuracyWarning, match="aperture is short") as caught:
+        pixels, grid = around(focus(echoes, window=window), point, half=12)
+    exact = sarfocus.focus(echoes, algorithm="backprojection", devices="cpu", grid=grid, window=window)
+    assert error_db(pixels, exact.pixels) == pytest.approx(foretold_db(caught), abs=3)

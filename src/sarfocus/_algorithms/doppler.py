@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sarfocus._algorithms.orbit_model import orbit_shortfalls, travel_turns
+from sarfocus._algorithms.orbit_model import orbit_shortfalls, restored_phase, travel_turns
 from sarfocus._algorithms.spectra import fast_length, synthesis
 from sarfocus._algorithms.stationary_phase import STEEPEST_SINE, short_aperture, steep_angles
 from sarfocus._algorithms.swath import cosine, distance_ahead_m
@@ -95,6 +95,7 @@ class DopplerAxis:
             Multiply(travel, by_line=gain * np.exp(1j * np.pi / 4) / self.period_m, taper=taper),
             *synthesis(self.bins, self.period_m, azimuth[0] - line.first_azimuth_m, step_m, len(azimuth)),
             *([Multiply(by_sample=self.uneven.gain_by_row)] if self.uneven else []),
+            *restored_phase(acquisition, self.grid),
         ]
 
     @property
@@ -109,7 +110,12 @@ class DopplerAxis:
         """What it costs to sum the aperture in Doppler."""
         uneven = (self.uneven.shortfall,) if self.uneven else ()
         orbit = orbit_shortfalls(self.acquisition, self.grid)
-        return *uneven, *orbit, short_aperture(self.acquisition, self.grid), steep_angles(self.acquisition, self.grid)
+        return (
+            *uneven,
+            *orbit,
+            short_aperture(self.acquisition, self.grid, (self.by_range or self.wedge)[-1]),
+            steep_angles(self.acquisition, self.grid),
+        )
 
 
 def doppler_axis(acquisition: Acquisition, grid: RadarGrid, window: Window, pad: bool) -> DopplerAxis:

@@ -86,14 +86,21 @@ class Motion:
         return min(2 * float(np.abs(slope).max()) * acquisition.centre_hz, acquisition.bandwidth_hz)
 
     def shortfall(self) -> Shortfall:
-        """The phase left on points across the beam, the swath and the terrain's heights, at the worst pulse."""
+        """The phase left over the aperture of the worst point, along the track, across the swath and at any height."""
         acquisition, doppler, (pulses, ranges_m) = self.doppler.acquisition, self.doppler, self._probes
         edges = [np.interp(ranges_m, doppler.grid.range, edge) for edge in doppler.sines]
         sines = np.linspace(edges[0], edges[1], 17)[:, None, :]
-        slant_m = ranges_m / cosine(sines)
+        slant_m, ahead_m = ranges_m / cosine(sines), ranges_m * sines / cosine(sines)
+        # [angle, point, range]: each probing pulse is at the start, the middle and the end of some point's aperture.
+        points_m = np.concatenate([self._azimuths_m[pulses.astype(np.intp)] + ahead_m[each] for each in (0, 8, 16)])
+        after = np.searchsorted(self._azimuths_m, points_m - ahead_m)
+        pulses, flown = np.minimum(after, acquisition.pulses - 1.0), (after > 0) & (after < acquisition.pulses)
         true_m = self._excess_m(pulses, slant_m, sines, self._heights_m[:, None, None, None])
-        turns = 2 * (true_m - self.shift_m(pulses, slant_m)) / acquisition.wavelength_m
-        power = np.minimum((2 * np.pi * turns) ** 2, 2).mean(axis=1).max(axis=(0, 1))
+        turns = flown * 2 * (true_m - self.shift_m(pulses, slant_m)) / acquisition.wavelength_m
+        # A point seen for a sliver of its aperture has no say, unless all are.
+        looks = flown.sum(axis=0)
+        looks = np.maximum(looks, np.maximum(looks.max(axis=0) / 2, 1))
+        power = (np.minimum((2 * np.pi * turns) ** 2, 2).sum(axis=1) / looks).max(axis=(0, 1))
         relief_m = self._heights_m[2] - self._heights_m[1]
         relief = f", and the terrain's height varies by {relief_m:.3g} m" if relief_m else ""
         return Shortfall.of_power(

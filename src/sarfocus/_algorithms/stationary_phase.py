@@ -8,6 +8,7 @@ from sarfocus._algorithms.swath import cosine, distance_ahead_m
 from sarfocus._algorithms.work import Shortfall
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.grids import RadarGrid
+from sarfocus._model.windows import Window
 
 STEEPEST_SINE = math.sin(math.radians(84))
 """The filters' amplitudes grow without bound along the track itself, so Doppler beyond this is left out."""
@@ -20,11 +21,12 @@ def _ranges_m(acquisition: Acquisition, grid: RadarGrid) -> tuple[float, float]:
     return min(max(float(grid.range[0]), 0.05 * far_m, cell_m), far_m), far_m
 
 
-def short_aperture(acquisition: Acquisition, grid: RadarGrid) -> Shortfall:
+def short_aperture(acquisition: Acquisition, grid: RadarGrid, window: Window) -> Shortfall:
     """A cut in Doppler differs from a cut of the pulses by one Fresnel zone at either end of the aperture.
 
     With a time-bandwidth product Q, that takes 1/(π√(2Q)) from the peak and turns its phase by as much. It changes
     each side lobe alike, so the error out to ten nulls, measured against the direct sum, is 0.7/Q of the energy.
+    A window multiplies that by the square of its weight at the edge, and its curvature leaves about 2.7/Q².
     """
     near_m, far_m = _ranges_m(acquisition, grid)
     product = math.inf
@@ -32,12 +34,12 @@ def short_aperture(acquisition: Acquisition, grid: RadarGrid) -> Shortfall:
         if not acquisition.beam_outlasts_track(range_m):
             sines = np.clip(acquisition.beam_sines(range_m), -STEEPEST_SINE, STEEPEST_SINE)
             length_m = np.ptp(distance_ahead_m(acquisition, range_m, sines))
-            product = min(product, float(length_m * np.ptp(sines) * 2 / acquisition.wavelength_m))
+            product = min(product, max(float(length_m * np.ptp(sines) * 2 / acquisition.wavelength_m), 1e-9))
     return Shortfall.of_power(
-        min(0.7 / max(product, 1e-9), 1),
+        min(0.7 * float(window(np.array(0.5))) ** 2 / product + 2.7 / product**2, 1),
         "the short aperture",
         f"The aperture is short, with a time-bandwidth product of {product:.0f} at near range, so cutting the beam in "
-        "Doppler leaves an error of {} around a point. Use --algorithm backprojection, which cuts the pulses.",
+        "Doppler leaves an error of {} around a point. Use a --window, or --algorithm backprojection.",
     )
 
 
