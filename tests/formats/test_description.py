@@ -73,7 +73,7 @@ def test_gains_and_delays_describe_the_whole_file(tmp_path):
         ({"track": RAIL | {"prf_hz": 5}}, "no use for prf_hz"),
         ({"track": RAIL | {"first_pulse": 5}}, "no key called first_pulse"),
         ({"track": {"orbit": "orbit.csv"}}, "exactly one of"),
-        ({"beam": {"doppler_centroid_hz": "estimate"}}, '"estimate" is not supported'),
+        ({"beam": {"doppler_centroid_hz": "guess"}}, 'or "estimate", but it is'),
         ({"beams": {}}, "Did you mean beam?"),
         ({"targets": {}}, "sarfocus simulate"),
     ],

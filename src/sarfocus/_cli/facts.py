@@ -34,7 +34,7 @@ def _of_echoes(echoes: Echoes) -> Facts:
 
 
 def _of_image(image: Image) -> Facts:
-    provenance = image._provenance
+    provenance, error = image._provenance, image.phase_error_rad
     return {
         "kind": "image",
         "dtype": image.pixels.dtype.name,
@@ -42,6 +42,9 @@ def _of_image(image: Image) -> Facts:
         "recording": _of_acquisition(provenance.acquisition) if provenance else None,
         "options": dict(provenance.options) if provenance else {},
         "warnings": list(provenance.warnings) if provenance else [],
+        "autofocus": None
+        if error is None
+        else {"rms_rad": float(error.std()), "span_rad": float(error.max() - error.min())},
     }
 
 
@@ -98,6 +101,8 @@ def as_lines(facts: Facts) -> Iterator[tuple[str, str]]:
         yield "memory", f"{_prefixed(facts['memory_bytes'], 'B', 3)} to focus"
     if facts.get("options"):
         yield "focused", ", ".join(f"{name}={value}" for name, value in facts["options"].items())
+    if removed := facts.get("autofocus"):
+        yield "autofocus", f"removed {removed['rms_rad']:.2f} rad rms, {removed['span_rad']:.2f} rad from peak to peak"
     for warning in facts.get("warnings", ()):
         yield "warning", warning
 

@@ -26,6 +26,9 @@ def focus(
     precision: Annotated[str, Option(metavar="NAME", help="mixed or double.")] = "mixed",
     window: Annotated[str, Option(metavar="NAME", help="none, hann, hamming, taylor or kaiser:BETA.")] = "none",
     no_pad: Annotated[bool, Option("--no-pad", help="Keep the recording's shape, and let its edges wrap.")] = False,
+    autofocus: Annotated[
+        bool, Option("--autofocus", help="Find a phase error along the pulses, and remove it.")
+    ] = False,
     pulses: Annotated[str | None, Option(metavar="A:B", help="Only the pulses from A up to B.")] = None,
     x: Annotated[str | None, Option("--x", metavar="A:B:STEP", help="Ground grid, in metres, with --y.")] = None,
     y: Annotated[str | None, Option("--y", metavar="A:B:STEP", help="Ground grid, in metres, with --x.")] = None,
@@ -60,6 +63,7 @@ def focus(
         "precision": precision,
         "window": window,
         "pad": not no_pad,
+        "autofocus": autofocus,
         "pulses": pulses,
         "like": read_image(like) if like else None,
         "x": x,

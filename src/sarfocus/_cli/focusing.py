@@ -26,15 +26,21 @@ class Focusing:
     def run(self, progress: Callable[[float], None], order: str = "") -> str:
         """Write the image, and give the account of the run."""
         planned, started = self._plan, time.perf_counter()
-        with (
-            naming(self._source),
-            image_file(self._output, planned.grid, planned._dtype, planned._provenance, order) as rows,
-        ):
-            account = planned._into(self._echoes.samples, rows, progress)
+        with naming(self._source):
+            # Autofocus looks at whole images, and what it finds is written ahead of the pixels.
+            image = (
+                planned(self._echoes.samples, None, progress) if "autofocus" in planned._provenance.options else None
+            )
+            provenance = (image and image._provenance) or planned._provenance
+            with image_file(self._output, planned.grid, planned._dtype, provenance, order) as rows:
+                if image:
+                    rows[0 : len(image.pixels)], lines = image.pixels, []
+                else:
+                    lines = planned._into(self._echoes.samples, rows, progress).lines()
         seconds, (height, width) = self._planning_s + time.perf_counter() - started, planned.grid.shape
         place = planned._execution.runner.place
         result = (
             f"{shown(self._output)}: {height} × {width} pixels by {planned.algorithm} on {place} in "
             f"{pace(seconds, planned._provenance.acquisition.duration_s)}"
         )
-        return "\n  ".join([result, *account.lines()])
+        return "\n  ".join([result, *lines])

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from sarfocus._formats.contents import Stated
 from sarfocus._formats.file_lists import named_files
-from sarfocus._formats.keys import Section, build, check_names, field_names, section, validate
+from sarfocus._formats.keys import FileName, Keys, Section, build, check_names, field_names, section, validate
 from sarfocus._formats.navigation import NavigationKeys, read_navigation
 from sarfocus._formats.orbits import OrbitKeys, read_orbit_table
 from sarfocus._formats.pulse_times import pulse_times
@@ -26,6 +28,10 @@ _TRACK_FORMS: dict[str, type[Track]] = {
     "positions": MeasuredTrack,
     "orbit": OrbitTrack,
 }
+
+
+class _Timed(Keys):
+    pulse_times: FileName
 
 
 @dataclass
@@ -76,6 +82,7 @@ def read_track(document: Section, folder: Folder, waveform: Waveform, shape: tup
     keys = {form: field_names(cls) for form, cls in _TRACK_FORMS.items()}
     keys["positions"] = [*NavigationKeys.model_fields, *_SHARED_TRACK_KEYS]
     keys["orbit"] = [*OrbitKeys.model_fields, *_SHARED_TRACK_KEYS]
+    keys["speed_m_per_s"].append("pulse_times")
     check_names(table, "[track]", dict.fromkeys(name for names in keys.values() for name in names))
     if len(forms := [form for form in _TRACK_FORMS if form in table]) != 1:
         has = " and ".join(forms) or "none"
@@ -83,6 +90,8 @@ def read_track(document: Section, folder: Folder, waveform: Waveform, shape: tup
     heading = f"[track] with {forms[0]}"
     if foreign := [name for name in table if name not in keys[forms[0]]]:
         raise InputError(f"{heading} has no use for {foreign[0]}. Remove it.")
+    if forms[0] == "speed_m_per_s" and "pulse_times" in table:
+        return _timed_line(table, folder, shape[0])
     if forms[0] not in ("positions", "orbit"):
         return build(_TRACK_FORMS[forms[0]], table, heading)
     shared = {name: table.pop(name) for name in _SHARED_TRACK_KEYS if name in table}
@@ -95,6 +104,21 @@ def read_track(document: Section, folder: Folder, waveform: Waveform, shape: tup
     if fields["origin"] is not None and shared.keys() & {"origin", "heading_deg"}:
         raise InputError("The positions are latitudes and longitudes, so [track] has no use for origin or heading_deg.")
     return MeasuredTrack(**(fields | shared))
+
+
+def _timed_line(table: Section, folder: Folder, pulses: int) -> MeasuredTrack:
+    """Steady flight along +x, with pulses at any times."""
+    if "effective_speed_m_per_s" in table:
+        raise InputError("pulse_times cannot go with effective_speed_m_per_s. Give one speed, or the orbit.")
+    heading = "[track] with speed_m_per_s"
+    path = folder.file(validate(_Timed, {"pulse_times": table.pop("pulse_times")}, heading).pulse_times)
+    times = pulse_times(table.get("prf_hz"), None, path, pulses)
+    assert times is not None
+    times.check_digits()
+    line = build(StraightTrack, table | {"prf_hz": 1.0}, heading)
+    positions_m = np.outer(times.elapsed_s, [line.speed_m_per_s, 0, 0]) + np.array([0, 0, line.height_m])
+    shared = {name: getattr(line, name) for name in _SHARED_TRACK_KEYS}
+    return MeasuredTrack(positions_m=positions_m, times_s=times.elapsed_s, **shared)
 
 
 def _measured(keys: NavigationKeys, folder: Folder, waveform: Waveform, shape: tuple[int, int], kept: slice) -> Section:
@@ -115,7 +139,4 @@ def _measured(keys: NavigationKeys, folder: Folder, waveform: Waveform, shape: t
 
 
 def read_beam(document: Section) -> Beam:
-    table = section(document, "beam", required=False)
-    if str(table.get("doppler_centroid_hz")).lower() == "estimate":
-        raise InputError('doppler_centroid_hz = "estimate" is not supported. Give the centroid in Hz, or squint_deg.')
-    return build(Beam, table, "[beam]")
+    return build(Beam, section(document, "beam", required=False), "[beam]")

@@ -50,7 +50,7 @@ def described_echoes(document: Section, path: Path, text: str) -> Echoes:
     echoes = replace(echoes, samples=as_array_if_plain(samples), beam=beam, _origin=origin)
     if keys.removes_mean:
         warn_of_mean(echoes._acquisition, samples.is_real)
-    return checked_for_faults(echoes)
+    return checked_for_faults(echoes, is_steady="speed_m_per_s" in document["track"])
 
 
 def _open_samples(keys: SampleKeys, folder: Folder) -> tuple[Samples, Stated]:

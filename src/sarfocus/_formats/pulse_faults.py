@@ -11,7 +11,7 @@ from sarfocus._model.acquisition import window_m
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError, notices
 from sarfocus._model.samples import Samples, as_components, as_samples
-from sarfocus._model.tracks import OrbitTrack, StraightTrack
+from sarfocus._model.tracks import MeasuredTrack, OrbitTrack, StraightTrack
 from sarfocus._model.values import Array, Floats
 from sarfocus._model.waveforms import Compressed, Pulsed
 
@@ -100,12 +100,15 @@ def bias_of(pulses: Array) -> complex:
     return bias
 
 
-def checked_for_faults(echoes: Echoes) -> Echoes:
-    """Described echoes. A satellite's are searched for faults, and those on an orbit are mended."""
+def checked_for_faults(echoes: Echoes, is_steady: bool = False) -> Echoes:
+    """Described echoes. A satellite's are searched for faults, and those on an orbit are mended.
+
+    A track that `is_steady` has a place for any time, so there too missing pulses are put in.
+    """
     track = echoes.track
     if not isinstance(echoes.waveform, Pulsed | Compressed):
         return echoes
-    if isinstance(track, OrbitTrack):
+    if isinstance(track, OrbitTrack) or (is_steady and isinstance(track, MeasuredTrack)):
         echoes = _mended(echoes)
     if isinstance(track, OrbitTrack) or (isinstance(track, StraightTrack) and track.speed_m_per_s > _ORBITAL_M_PER_S):
         refuse_steering(echoes)
@@ -115,9 +118,15 @@ def checked_for_faults(echoes: Echoes) -> Echoes:
 def _mended(echoes: Echoes) -> Echoes:
     """Without their bias and blank pulses, and with empty pulses for missing ones."""
     track, waveform, samples = echoes.track, echoes.waveform, as_samples(echoes.samples)
-    assert isinstance(track, OrbitTrack)
+    assert isinstance(track, OrbitTrack | MeasuredTrack)
     assert isinstance(waveform, Pulsed | Compressed)
+    assert track.times_s is not None
     rows, times_s = with_missing_pulses(track.times_s)
+    if isinstance(track, MeasuredTrack):
+        if len(rows) == len(samples):
+            return echoes
+        positions_m = np.stack([np.interp(times_s, track.times_s, each) for each in track.positions_m.T], axis=1)
+        track = replace(track, positions_m=positions_m, times_s=times_s)
     # The bias arose in the converter, before any gain was undone.
     gain = samples.encoding.gain if samples.encoding.background is None else None
     if gain is not None:

@@ -31,6 +31,18 @@ class PulseTimes:
     def times_s(self) -> Floats:
         return float(self.start_s or 0) + self.elapsed_s
 
+    def check_digits(self) -> None:
+        """Refuse times whose steps jitter by their last digit, if that is a good part of a step."""
+        assert self.column is not None
+        digit_s, steps_s = self.column.last_digit(), np.diff(self.elapsed_s)
+        jitters = np.count_nonzero(np.isclose(np.abs(np.diff(steps_s)), digit_s, rtol=0.01, atol=0))
+        if jitters > max(len(steps_s) // 20, 4) and digit_s > np.median(steps_s) / 50:
+            with naming(self.column.path):
+                raise InputError(
+                    f"The times are rounded to {digit_s:g} s, and the pulses are {steps_s.mean():.3g} s apart. That "
+                    "would raise ghosts. Save them from their source with more decimals."
+                )
+
     def check_same_pace(self, clock: Column) -> None:
         """Rows that are taken as pulses must be timed like them, if they are timed at all."""
         drift_s = np.abs(clock.since(Decimal(clock.texts[0])) - self.elapsed_s).max()

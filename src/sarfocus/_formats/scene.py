@@ -35,6 +35,8 @@ def read_scene(path: PathName) -> Scene:
         waveform = read_waveform(document, folder, size.pulses)
         track = read_track(document, folder, waveform, shape, slice(None))
         acquisition = Acquisition(waveform, track, read_beam(document), *shape)
+        if acquisition.beam._is_estimated:
+            raise InputError('A scene has no echoes yet to "estimate" doppler_centroid_hz from. Give it in Hz.')
         if "motion" in document:
             acquisition = with_motion(acquisition, section(document, "motion"))
         return Scene(

@@ -157,11 +157,10 @@ class Acquisition(Value):
         """None for any track but an orbit."""
         if not isinstance(self.track, OrbitTrack):
             return None
-        line, middle_s = self.line, float(self.track.times_s[[0, -1]].mean()) + self._travel_s / 2
+        line = self.line
         assert isinstance(line, OrbitLine)
         return Passing(
             line,
-            middle_s,
             window_m(self.waveform, self.per_pulse),
             self.track.terrain_height_m,
             self.waveform.wave_speed_m_per_s,

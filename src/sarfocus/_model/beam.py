@@ -1,6 +1,7 @@
 """Which pulses see a point."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from sarfocus._model.errors import InputError
 from sarfocus._model.values import Floats, Value
@@ -12,15 +13,22 @@ class Beam(Value):
 
     A pulse counts when |θ − squint| ≤ width/2. On an arm, θ is measured from the arm. The centre is given by
     `squint_deg` (positive ahead), or by `doppler_centroid_hz`: absolute, not folded, as one number or as rows of
-    [range_m, hz]. With neither, the beam is broadside.
+    [range_m, hz], or "estimate" to have it found from the echoes when they are planned for. With neither, the beam is
+    broadside.
     """
 
-    doppler_centroid_hz: float | Floats | None = None
+    doppler_centroid_hz: float | Floats | Literal["estimate"] | None = None
     squint_deg: float | None = None
     width_deg: float | None = None
 
     def __post_init__(self) -> None:
-        if self.doppler_centroid_hz is not None:
+        if isinstance(centroid := self.doppler_centroid_hz, str):
+            if centroid.lower() != "estimate":
+                raise InputError(
+                    f'doppler_centroid_hz must be in Hz, [[range_m, hz], ...] or "estimate", but it is {centroid!r}.'
+                )
+            self._set("doppler_centroid_hz", "estimate")
+        elif centroid is not None:
             self._check_number_or_range_table("doppler_centroid_hz")
         if self.squint_deg is not None:
             self._check_numbers("squint_deg")
@@ -32,3 +40,8 @@ class Beam(Value):
             self._check_numbers("width_deg", positive=True)
             if self.width_deg > 180:
                 raise InputError(f"width_deg must be at most 180, but it is {self.width_deg:g}.")
+
+    @property
+    def _is_estimated(self) -> bool:
+        """Until a plan has settled it, such a beam's geometry is that of one at broadside."""
+        return isinstance(self.doppler_centroid_hz, str)

@@ -7,7 +7,7 @@ from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.echoes import Origin
 from sarfocus._model.errors import InputError
 from sarfocus._model.grids import Grid
-from sarfocus._model.values import Array
+from sarfocus._model.values import Array, Floats
 
 
 @dataclass(frozen=True)
@@ -18,12 +18,14 @@ class Provenance:
     options: `algorithm`, `devices`, `precision`, `window`, `pad`, `zero_invalid` and, if given, `pulses`, as they were
         settled (never "auto") and as `focus` takes them.
     warnings: what was said of the image's accuracy.
+    phase_error_rad: [pulse], what autofocus took out, if the option `autofocus` is there.
     """
 
     acquisition: Acquisition
     origin: Origin
     options: Mapping[str, str | bool]
     warnings: tuple[str, ...] = ()
+    phase_error_rad: Floats | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,11 @@ class Image:
     pixels: Array
     grid: Grid
     _provenance: Provenance | None = field(default=None, repr=False, kw_only=True)
+
+    @property
+    def phase_error_rad(self) -> Floats | None:
+        """[pulse]: the φ that autofocus found, or None without it. Pulse n's part in the image was turned by −φ[n]."""
+        return self._provenance.phase_error_rad if self._provenance else None
 
     def __post_init__(self) -> None:
         if tuple(self.pixels.shape) != self.grid.shape:

@@ -18,6 +18,7 @@ from sarfocus._model.samples import as_samples
 from sarfocus._model.values import Array, Floats
 from sarfocus._model.windows import Window
 from sarfocus._running.algorithms import choose_algorithm
+from sarfocus._running.examination import examine
 from sarfocus._running.execution import Execution, describe
 from sarfocus._running.grid_request import Span, describe_grid, requested_grid, requested_pulses
 from sarfocus._running.jobs import Request
@@ -36,6 +37,7 @@ def plan(
     precision: str = "mixed",
     window: str = "none",
     pad: bool = True,
+    autofocus: bool = False,
     pulses: str | Sequence[int] | None = None,
     grid: Grid | None = None,
     like: Image | None = None,
@@ -59,6 +61,7 @@ def plan(
     precision: "mixed" (phases in float64, samples in complex64) or "double".
     window: "none", "hann", "hamming", "taylor" or "kaiser:BETA", across the band and the aperture.
     pad: False gives an image of exactly the recording's shape, in which only the fully focused area is clean.
+    autofocus: find a smooth phase error along the pulses in each call, and take it out if that sharpens the image.
     pulses: (from, up to), to focus only those.
     grid: the pixels' places. Or give its axes, in metres and degrees: `x` and `y`, `angle` and `range`, or `azimuth`
         and `range`. Each is (from, to, step) with both ends included, or (from, to) for the default step, or the same
@@ -80,6 +83,8 @@ def plan(
     if pulses is not None:
         kept = requested_pulses(pulses, len(samples))
         acquisition = echoes._crop(kept, builtins.range(samples.shape[1]))._acquisition
+    examined = examine(acquisition, samples.crop(kept, builtins.range(samples.shape[1])))
+    acquisition = examined.acquisition
 
     spans = {"x": x, "y": y, "angle": angle, "range": range, "azimuth": azimuth}
     if like is not None and grid is not None:
@@ -92,7 +97,7 @@ def plan(
     name, reason, job = choose_algorithm(algorithm, request)
     first_part: Array = samples.parts[0]
     team = Team(devices, way, memory, gpu_memory, scratch, cluster, first_part.device.id if samples.on_gpu else None)
-    execution = Execution(job, team, samples.crop(kept, builtins.range(samples.shape[1])))
+    execution = Execution(job, team, examined.samples)
     runner = execution.runner
 
     if algorithm == "auto":
@@ -104,17 +109,20 @@ def plan(
         notices.info("Device: %s, %s%s.", worker.name, worker.device.description, no_gpu)
     if runner.way != "resident" or runner.reason or cluster is not None:
         notices.info("%s", describe(runner))
-    for message in job.warnings:
+    warnings = (*examined.warnings(grid), *job.warnings)
+    for message in warnings:
         warn(message)
     options: dict[str, str | bool] = {"algorithm": name, "devices": runner.devices, "precision": precision}
     options |= {"window": window, "pad": bool(pad), "zero_invalid": bool(zero_invalid)}
+    if autofocus:
+        options["autofocus"] = True
     if pulses is not None:
         options["pulses"] = f"{kept.start}:{kept.stop}"
     if runner.way in INEXACT_WAYS:
         limits = {"memory": team.memory, "gpu_memory": team.gpu_memory}
         options |= {"way": runner.way} | {name: f"{size / 1e6:f}MB" for name, size in limits.items() if size}
-    provenance = Provenance(acquisition, echoes._origin, options, tuple(job.warnings))
-    return Plan(execution, dtype, grid, samples, kept, provenance)
+    provenance = Provenance(acquisition, echoes._origin, options, warnings)
+    return Plan(execution, dtype, grid, samples, kept, provenance, examined.is_faulty)
 
 
 def _run_once(
@@ -145,8 +153,10 @@ class Outline:
 
 
 def outline(echoes: Echoes) -> Outline:
-    """Touches no device and reads no sample."""
+    """Touches no device and reads samples only for a centroid that is to be estimated."""
     acquisition = echoes._acquisition
+    if acquisition.beam._is_estimated:
+        acquisition = examine(acquisition, as_samples(echoes.samples)).acquisition
     grid, _ = requested_grid(acquisition, True, None, {}, None, as_samples(echoes.samples).is_real)
     request = Request(acquisition, grid, Window(), True, _PRECISIONS["mixed"], as_samples(echoes.samples).is_real)
     name, reason, job = choose_algorithm("auto", request)

@@ -16,8 +16,10 @@ from sarfocus._model.sinks import FileRows, Sink
 from sarfocus._model.values import Array
 from sarfocus._model.waveforms import Fmcw
 from sarfocus._running.account import Account
+from sarfocus._running.autofocus_stages import autofocused
 from sarfocus._running.budget import check_fits
 from sarfocus._running.courses import quietly
+from sarfocus._running.examination import mended
 from sarfocus._running.execution import Execution
 from sarfocus._running.finite import NotFinite, refuse_invalid
 from sarfocus._running.scratch_files import scratch_file
@@ -39,10 +41,12 @@ class Plan:
         recording: Samples,
         pulses: range,
         provenance: Provenance,
+        mends: bool = False,
     ) -> None:
         self.grid, self.algorithm = grid, str(provenance.options["algorithm"])
         self._execution, self._dtype, self._provenance = execution, dtype, provenance
         self._shape, self._is_real, self._pulses = recording.shape, recording.is_real, pulses
+        self._mends = mends
 
     @property
     def devices(self) -> str:
@@ -59,6 +63,11 @@ class Plan:
         either kind to write them into. `progress` is called now and then with the fraction done.
         """
         source = self._source(samples)
+        if self._provenance.options.get("autofocus"):
+            return autofocused(self._image, source, out, progress or quietly)
+        return self._image(source, out, progress)
+
+    def _image(self, source: Samples, out: Array | None, progress: Progress | None) -> Image:
         pixels = self._new_pixels(source) if out is None else self._checked(out, source)
         if pixels is None:
             with scratch_file(self._execution.team.scratch, self._image_bytes) as file:
@@ -102,7 +111,8 @@ class Plan:
         if isinstance(self._provenance.acquisition.waveform, Fmcw):
             # The algorithms see one sign for every waveform: the phase falls with range.
             source = source.conjugated()
-        return source if len(self._pulses) == len(source) else source.crop(self._pulses, range(self._shape[1]))
+        source = source if len(self._pulses) == len(source) else source.crop(self._pulses, range(self._shape[1]))
+        return mended(self._provenance.acquisition, source) if self._mends else source
 
     def _new_pixels(self, source: Samples) -> Array | None:
         """None if the host has no room for them."""

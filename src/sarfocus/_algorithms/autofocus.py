@@ -1,0 +1,162 @@
+"""A phase error for each pulse, from the histories of bright points.
+
+A point's history h[n] is what pulse n adds to its pixel. That is constant but for the error exp(jφ[n]), so its
+transform is the blur across range. Since a history runs along the pulses, and not along an axis of the image, one
+method serves any track, grid and algorithm. In a strip each point tells of its own pulses only.
+
+φ is a cubic spline. Phase gradient autofocus, which finds its way from afar, gives a start. The spline is then moved
+to where the transforms are sharpest, which also draws on lines with many scatterers.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sarfocus._algorithms.spectra import fast_length
+from sarfocus._model.values import Array, Floats
+
+SAMPLES_AN_APERTURE = 192
+"""Histories are thinned to between this and twice as many samples. They hold a blur of as many cells."""
+
+# Finer splines could make one point out of several that lie at one range.
+_KNOTS_AN_APERTURE = 32
+_HALF_WINDOWS_CELLS = (64, 64, 48, 40, 32, 24, 20, 16, 12, 10, 8, 8, 6)
+
+
+@dataclass(frozen=True, eq=False)
+class Histories:
+    """values: [point, sample], each of unit energy. Sample m is at pulse `step`·(starts[point] + m).
+
+    lit: [point, sample], whether the point is in the beam. aperture: the usual count of such samples.
+    """
+
+    values: Array
+    starts: Array
+    lit: Array
+    step: int
+    aperture: float
+
+    @property
+    def places(self) -> Array:
+        """[point, sample]: on the thinned axis of all pulses."""
+        return self.starts[:, None] + np.arange(self.values.shape[1])
+
+
+def thinned(values: Array, firsts: Array, spans: Array, step: int) -> Histories | None:
+    """From [point, n] at the pulses firsts[point] + n, lit from spans[point, 0] up to spans[point, 1].
+
+    `firsts` and the length are multiples of `step`. None if no history holds anything near its own point.
+    """
+    from scipy import fft
+
+    length = values.shape[1] // step
+    spectra = fft.fft(values / max(np.abs(values).max(), 1e-30))
+    near = spectra[:, fft.fftfreq(length, 1 / length).round().astype(int)]
+    # A pixel that is only a far side lobe has its energy elsewhere.
+    held, whole = (np.mean(np.abs(each) ** 2, axis=1, dtype=np.float64) for each in (near, spectra))
+    kept = (held > 0.9 * whole) & (held > 1e-6 * held.max())
+    if not kept.any():
+        return None
+    pulses = firsts[kept, None] + step * np.arange(length)
+    lit = (spans[kept, :1] <= pulses) & (pulses < spans[kept, 1:])
+    thin = fft.ifft(near[kept].astype(np.complex128)) * lit
+    thin /= np.linalg.norm(thin, axis=1, keepdims=True)
+    return Histories(thin, firsts[kept] // step, lit, step, float(np.median(lit.sum(axis=1))))
+
+
+def phase_error(histories: Histories, pulses: int) -> tuple[Floats, float]:
+    """[pulse]: φ in radians, and the factor by which taking it out sharpens the histories' transforms."""
+    from scipy.interpolate import BSpline
+
+    count = int(histories.places.max()) + 2
+    pieces = math.ceil(max(count, pulses / histories.step) / max(histories.aperture / _KNOTS_AN_APERTURE, 3))
+    knots = np.arange(-3, pieces + 4) * max(count, pulses / histories.step) / pieces
+    basis = BSpline.design_matrix(np.arange(count), knots, 3)
+    none = np.zeros(basis.shape[1])
+    results = [_sharpest(histories, basis, start) for start in (none, _by_gradients(histories, basis))]
+    # Where both are as good, the one that changes less is trusted.
+    coefficients, blur = results[results[1][1] < results[0][1] - 0.01]
+    error = BSpline(knots, coefficients, 3)(np.arange(pulses) / histories.step)
+    return _without_shifts(error, histories), math.exp(_blur(histories, basis, none)[0] - blur)
+
+
+def _transforms(histories: Histories, error: Floats) -> tuple[Array, Array]:
+    """The histories less this error, and their transforms, sampled twice as finely as they resolve."""
+    from scipy import fft
+
+    values = histories.values * np.exp(-1j * error)[histories.places]
+    return values, fft.fft(values, fast_length(2 * values.shape[1]), norm="ortho")
+
+
+def _by_gradients(histories: Histories, basis: Any) -> Floats:
+    """Each round centres every transform on its peak, windows it, and fits the phase from sample to sample.
+
+    A point's place is not known, so each has a slope of its own in that fit.
+    """
+    from scipy import fft, sparse
+    from scipy.sparse.linalg import spsolve
+
+    slopes, coefficients = basis[1:] - basis[:-1], np.zeros(basis.shape[1])
+    (points, length), places = histories.values.shape, histories.places[:, :-1].ravel()
+    rows = np.repeat(np.arange(points), length - 1)
+    for half_cells in _HALF_WINDOWS_CELLS:
+        _, spectra = _transforms(histories, basis @ coefficients)
+        size = spectra.shape[1]
+        centred = np.take_along_axis(spectra, (np.abs(spectra).argmax(axis=1)[:, None] + np.arange(size)) % size, 1)
+        inside = np.abs(fft.fftfreq(size)) <= min(half_cells / histories.aperture, 0.3)
+        values = fft.ifft(centred * inside, norm="ortho")[:, :length] * histories.lit
+        products = values[:, 1:] * values[:, :-1].conj()
+        # A lone scatterer has a steady magnitude, and its phase can be trusted.
+        sizes = np.abs(products)
+        steadiness = sizes.sum(axis=1) ** 2 / np.maximum((sizes**2).sum(axis=1) * histories.lit.sum(axis=1), 1e-300)
+        sizes *= 1 / (1.05 - steadiness[:, None])
+        weights, turned = (
+            sparse.csr_array((each.ravel(), (rows, places)), (points, slopes.shape[0]))
+            for each in (sizes, sizes * np.angle(products))
+        )
+        by_point, shared = sparse.diags_array(1 / np.maximum(sizes.sum(axis=1), 1e-300)), weights @ slopes
+        by_place = weights.sum(axis=0)
+        normal = slopes.T @ sparse.diags_array(by_place + 1e-4 * by_place.max()) @ slopes - shared.T @ by_point @ shared
+        normal += 1e-9 * by_place.max() * sparse.eye_array(len(coefficients))
+        right = slopes.T @ turned.sum(axis=0) - shared.T @ (by_point @ turned.sum(axis=1))
+        coefficients += spsolve(normal.tocsc(), right)
+    return coefficients
+
+
+def _blur(histories: Histories, basis: Any, coefficients: Floats) -> tuple[float, Floats]:
+    """−log Σ|transform|⁴, and its gradient."""
+    from scipy import fft
+
+    values, spectra = _transforms(histories, basis @ coefficients)
+    power = spectra.real**2 + spectra.imag**2
+    sharpness = float(np.sum(power**2))
+    pull = 4 * (values * fft.ifft(spectra * power, norm="ortho")[:, : values.shape[1]].conj()).imag
+    return -math.log(sharpness), -(
+        basis.T @ np.bincount(histories.places.ravel(), pull.ravel(), basis.shape[0])
+    ) / sharpness
+
+
+def _sharpest(histories: Histories, basis: Any, start: Floats) -> tuple[Floats, float]:
+    from scipy.optimize import minimize
+
+    apertures = basis.shape[0] / histories.aperture
+    options = {"maxiter": 60, "ftol": 1e-5 / apertures, "gtol": 1e-4 / apertures}
+    result = minimize(lambda each: _blur(histories, basis, each), start, jac=True, method="L-BFGS-B", options=options)
+    return result.x, float(result.fun)
+
+
+def _without_shifts(error: Floats, histories: Histories) -> Floats:
+    """A constant turns the image and a slope moves it, and neither can be seen in it. So both are left out.
+
+    That is done for each run of pulses that see some point. Between the runs nothing is known, and the error is level.
+    """
+    places = histories.places[histories.lit]
+    seen = np.bincount(places, minlength=len(error))[np.arange(len(error)) // histories.step] > 0
+    edges, result = np.flatnonzero(np.diff(seen, prepend=False, append=False)), np.zeros(len(error))
+    pulses = np.arange(len(error))
+    for first, stop in edges.reshape(-1, 2):
+        run = pulses[: stop - first]
+        result[first:stop] = error[first:stop] - np.polyval(np.polyfit(run, error[first:stop], min(1, run[-1])), run)
+    return np.asarray(np.interp(pulses, pulses[seen], result[seen]))

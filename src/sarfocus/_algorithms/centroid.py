@@ -1,0 +1,159 @@
+"""The Doppler centroid, from the echoes.
+
+As in `doppler`, it is carried as ν = f_doppler/v, in cycles a metre. From one pulse to the next, Δx farther on, the
+echoes turn by 2π·ν·Δx on average. That gives ν only modulo 1/Δx. Two things tell the whole number of PRFs, the
+ambiguity: a feature's range follows R/cos θ across the Doppler band, and ν grows in proportion to the frequency.
+
+The lines here are compressed in range and seen from the reference line: [pulse, range].
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sarfocus._algorithms.range_lines import rotations
+from sarfocus._algorithms.spectra import fast_length
+from sarfocus._model.acquisition import Acquisition
+from sarfocus._model.values import Array, Floats
+
+RANGE_BLOCKS = 12
+_LOOKS, _FINER, _TREND_CELLS = 32, 4, 15
+_STEEPEST_SINE = 0.85
+# Blocks of range this far under the strongest hold only its side lobes.
+_FAINTEST = 1e-3
+
+
+def neighbours(lines: Array) -> tuple[Array, Floats]:
+    """[..., pulse − 1, block] each: the sum over a block of ranges of z[n + 1]·conj(z[n]), and the mean power's."""
+    size = lines.shape[-1] // RANGE_BLOCKS
+    blocks = lines[..., : size * RANGE_BLOCKS].reshape(*lines.shape[:-1], RANGE_BLOCKS, size).astype(np.complex128)
+    power = np.vecdot(blocks, blocks).real
+    return np.vecdot(blocks[..., :-1, :, :], blocks[..., 1:, :, :]), (power[..., 1:, :] + power[..., :-1, :]) / 2
+
+
+def across_range(products: Array, power: Floats, samples: int, anchor: int) -> Floats | None:
+    """[block]: the turns from pulse to pulse, as a polynomial in range. None if no block's stand clear of chance.
+
+    `products` and `power` are [probe, block], each a sum over `samples`. Each counts by its coherence and not by its
+    power, or a bright point that is seen for only part of its aperture would pull the answer its way. The turns lie
+    within ±½ at the block `anchor`.
+    """
+    lit = power > _FAINTEST * power.max(axis=1, keepdims=True)
+    coherences, probes = np.where(lit, products, 0) / np.where(lit, power, 1), np.maximum(lit.sum(axis=0), 1)
+    mean = coherences.sum(axis=0) / probes
+    clear = np.flatnonzero(np.abs(mean) > np.maximum(4.5 / np.sqrt(probes * samples), 0.02))
+    if not len(clear):
+        return None
+    turns = np.unwrap(np.angle(mean[clear])) / (2 * np.pi)
+    turns -= np.rint(turns[np.abs(clear - anchor).argmin()])
+    weights = np.abs(mean[clear]) * np.sqrt(probes[clear])
+    fits = [np.polyfit(clear, turns, degree, w=weights) for degree in range(min(3, max(1, len(clear) - 1)))]
+    misfits = [np.sum((weights * (np.polyval(fit, clear) - turns)) ** 2) for fit in fits]
+    # A further term must explain far more than the scatter about the best fit would by chance.
+    scatter = misfits[-1] / max(len(clear) - len(fits), 1)
+    fit = next(fit for fit, misfit in zip(fits, misfits, strict=True) if misfit - misfits[-1] <= 12 * scatter)
+    return np.asarray(np.polyval(fit, np.clip(np.arange(RANGE_BLOCKS), clear[0], clear[-1])))
+
+
+@dataclass(frozen=True)
+class Unfolded:
+    """ν, and what settled its ambiguity: "migration", "frequency", or None where the one nearest zero was taken."""
+
+    frequency: float
+    settled_by: str | None
+
+
+def unfolded(acquisition: Acquisition, lines: Array, ranges_m: Floats, spacing_m: float) -> Unfolded:
+    """From consecutive pulses `spacing_m` apart, at these even ranges."""
+    lag_one = np.vdot(lines[:-1], lines[1:]) / max(float(np.vdot(lines, lines).real), 1e-300)
+    folded = float(np.angle(lag_one)) / (2 * np.pi)
+    sine_a_turn = acquisition.wavelength_m / (2 * spacing_m * float(acquisition.speed_ratio(ranges_m.mean())))
+    most = math.floor(_STEEPEST_SINE / sine_a_turn + 0.5)
+    turns = folded + np.arange(-most, most + 1)
+    turns = turns[(np.abs(turns) * sine_a_turn < _STEEPEST_SINE) | (turns == folded)]
+    if len(turns) == 1:
+        return Unfolded(folded / spacing_m, "migration")
+    # Twice the spread of a Gaussian spectrum with this coherence.
+    half_band = min(math.sqrt(-2 * math.log(np.clip(abs(lag_one), 1e-6, 0.999))) / np.pi, 0.45)
+    offsets, profiles = _looks(lines, folded, half_band)
+    scores = np.array([_agreement(profiles, ranges_m, (each + offsets) * sine_a_turn) for each in turns])
+    second, best = np.sort(scores)[-2:]
+    if best > 6 and best - second > max(2.5, 0.002 * best):
+        return Unfolded(float(turns[scores.argmax()]) / spacing_m, "migration")
+    slope, error = _turns_by_frequency(acquisition, lines, float(ranges_m[1] - ranges_m[0]), folded)
+    nearest = float(turns[np.abs(turns - slope).argmin()])
+    if error < 0.2 and abs(nearest - slope) < 0.35:
+        return Unfolded(nearest / spacing_m, "frequency")
+    return Unfolded(folded / spacing_m, None)
+
+
+def _looks(lines: Array, folded: float, half_band: float) -> tuple[Floats, Floats]:
+    """Each look's offset from the centroid in turns [look], and its power less the trend [look, finer range]."""
+    from scipy import fft, ndimage
+
+    pulses, cells = lines.shape
+    length = fast_length(pulses)
+    share = max(1, int(2 * half_band * length / _LOOKS))
+    bins = round(folded * length) + np.arange(_LOOKS * share) - _LOOKS * share // 2
+    spectra = fft.fftshift(fft.fft(fft.fft(lines, length, axis=0)[bins % length]), axes=1)
+    # Power has twice the band of the echoes.
+    power = np.abs(fft.ifft(spectra, 2 * cells)) ** 2
+    power = power.reshape(_LOOKS, share, -1).sum(axis=1, dtype=np.float64)
+    detail = power - ndimage.uniform_filter1d(power, 2 * _TREND_CELLS + 1, mode="wrap")
+    detail *= np.minimum(np.minimum(np.arange(2 * cells), np.arange(2 * cells)[::-1]) / (2 * _TREND_CELLS), 1)
+    return bins.reshape(_LOOKS, share).mean(axis=1) / length - folded, fft.irfft(fft.rfft(detail), 2 * _FINER * cells)
+
+
+def _agreement(profiles: Floats, ranges_m: Floats, sines: Floats) -> float:
+    """How well the looks' features line up if they are seen at these sines, in standard deviations of chance."""
+    cosines = np.sqrt(1 - np.clip(sines, -0.99, 0.99) ** 2)
+    halves_m = np.linspace(ranges_m[0], ranges_m[-1], 2 * len(ranges_m) - 1)
+    places = (np.outer(cosines[_LOOKS // 2] / cosines, halves_m) - ranges_m[0]) / (ranges_m[1] - ranges_m[0])
+    # Both ends of a profile are zero.
+    index = np.clip(np.rint(places * 2 * _FINER), 0, profiles.shape[1] - 1).astype(np.intp)
+    aligned = np.take_along_axis(profiles, index, axis=1)
+    variances = profiles.var(axis=1)
+    chance = math.sqrt(4 * len(halves_m) * max(variances.sum() ** 2 - variances @ variances, 1e-300))
+    return float(np.sum(aligned.sum(axis=0) ** 2) - np.sum(aligned**2)) / chance
+
+
+def _turns_by_frequency(acquisition: Acquisition, lines: Array, cell_m: float, folded: float) -> tuple[float, float]:
+    """The whole turns from pulse to pulse, from how they grow across the band, and their standard error."""
+    from scipy import fft
+
+    spectra = fft.fft(lines)
+    shares = fft.fftfreq(lines.shape[1], 2 * cell_m / acquisition.wavelength_m)
+    products = spectra[1:] * spectra[:-1].conj() * rotations(np.array(-folded))
+    parts = np.array([each.sum(axis=0, dtype=np.complex128) for each in np.array_split(products, 16)])
+    weights = np.abs(parts.sum(axis=0))
+    if not weights.any():
+        return 0.0, math.inf
+    shares -= weights @ shares / weights.sum()
+    slopes = len(parts) * parts.imag @ shares / (2 * np.pi * weights @ shares**2)
+    return float(slopes.mean()), float(slopes.std(ddof=1) / math.sqrt(len(parts)))
+
+
+def steady_turns(lines: Array, falls: Floats) -> tuple[float, float] | None:
+    """The turns from pulse to pulse and their standard error, if a scene fills the beam and they stay the same.
+
+    `lines` is [probe, pulse, range]. The turns of a single point, or of a small scene, tell nothing of the beam. Those
+    fall from probe to probe as `falls` [probe] does.
+    """
+    magnitudes = np.abs(lines)
+    typical = np.median(magnitudes[..., ::4], axis=(1, 2)).astype(np.float64)
+    filled = typical**2 > 0.02 * np.mean(np.square(magnitudes, dtype=np.float64), axis=(1, 2))
+    phases = lines / np.maximum(magnitudes, np.finfo(np.float32).tiny)
+    coherences = np.vecdot(phases[:, :-1], phases[:, 1:]).mean(axis=1) / lines.shape[2]
+    clear = filled & (np.abs(coherences) > max(4 / math.sqrt(phases[0, 1:].size), 0.08))
+    if clear.sum() < max(len(lines) / 2, 4):
+        return None
+    coherences, falls = coherences[clear], falls[clear] - falls[clear].mean()
+    mean = float(np.angle(np.sum(coherences / np.abs(coherences)))) / (2 * np.pi)
+    strays = (np.angle(coherences) / (2 * np.pi) - mean + 0.5) % 1 - 0.5
+    # A coast that is in only half of the beam turns a few probes far off, so medians are taken.
+    middle = float(np.median(strays))
+    scatter = float(np.median(np.abs(strays - middle)))
+    if scatter > min(0.08, np.median(np.abs(falls)) / 2):
+        return None
+    return (mean + middle + 0.5) % 1 - 0.5, 2 * scatter / math.sqrt(len(strays))
