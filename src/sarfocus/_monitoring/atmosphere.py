@@ -6,6 +6,8 @@ there, where it would bias a sum of changes without limit.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
@@ -39,8 +41,13 @@ _OPTIONAL = (
 _SEARCH_POINTS = 160
 # One term more must shrink the misfit to 0.8/1.2 of what it was. A creeping patch can account for nearly that.
 _WORTHWHILE, _PRICE_OF_A_TERM = 0.8, 1.2
+# The noise of two scans alone gives a misfit of √2.
+_EXPLAINED_SCALE = 1.4
 _LEAST_POOL, _USUAL_POOL = 4, 12
 _LEAST_POOLS, _MOST_POOLS = 16, 250
+
+_Trial: TypeAlias = tuple[float, list[int], Floats]
+"""A misfit with the price of its terms, the terms, and their coefficients."""
 
 
 def wrapped(phase: Floats) -> Floats:
@@ -116,29 +123,57 @@ def _periodogram_peak(design: Floats, phase: Floats, any_constant: bool) -> Floa
     return np.array([axis[index] for axis, index in zip(axes, place, strict=True)])
 
 
-def fit_paths(
-    design: Floats, paths: Floats, noise: Floats, active: Sequence[int], hinted: Sequence[int], most: int
-) -> tuple[Floats, list[int]]:
-    """The coefficients [term] of unwrapped `paths` [point], and the terms in use from now on.
+@dataclass(frozen=True)
+class SharedPaths:
+    """coefficients [term]: since the first scan. terms: those in use, of which the first `proved` stay for good."""
 
-    A term joins the `active` ones once the still majority plainly needs it, and stays, so that the results do not jump
-    as it comes and goes. `hinted` terms, which the wrapped search needed, are also tried together.
-    """
-    # No few points may outweigh the rest, however clean.
-    noise = np.maximum(noise, np.median(noise) / 2)
-    design, paths = design / noise[:, None], paths / noise
-    terms, coefficients = list(active), np.zeros(term.TERMS)
-    if most < 1:
-        return coefficients, terms
-    terms, fit = _grown(design, paths, terms, hinted, most)
-    residuals = paths - design[:, terms[:most]] @ fit
-    still = np.abs(residuals) < 4 * max(robust_scale(residuals, len(fit)), LEAST_SCALE)
-    if still.sum() >= _LEAST_POOL * max(_LEAST_POOLS, 3 * len(fit)):
-        design, paths = _pooled(design[still], paths[still], len(fit))
-        most = min(most, len(paths) // 3)
-        terms, fit = _grown(design, paths, terms, (), most)
-    coefficients[terms[:most]] = fit
-    return coefficients, terms
+    coefficients: Floats = field(default_factory=lambda: np.zeros(term.TERMS))
+    terms: list[int] = field(default_factory=lambda: [term.RANGE, term.CONSTANT])
+    proved: int = 2
+
+    def refitted(
+        self, design: Floats, moved: Floats, step: Floats, noise: Floats, hinted: Sequence[int], most: int
+    ) -> "SharedPaths":
+        """For points that had `moved`, and whose unwrapped paths have now made a further `step`, all in radians.
+
+        A term joins once the still majority plainly needs it. `hinted` ones, which the wrapped search needed, are also
+        tried together. Terms beyond the `most` that the points can carry keep their coefficients.
+
+        A patch that starts to creep can bring in terms that let the fit follow it. So a term stays only while it is of
+        use, until one scan's step has needed it: creep never does that.
+        """
+        terms, held, proved = self.terms[:most], self.terms[most:], self.proved
+        # No few points may outweigh the rest, however clean.
+        noise = np.maximum(noise, np.median(noise) / 2)
+        design, step = design / noise[:, None], step / noise
+        paths = moved / noise + step + design[:, terms] @ self.coefficients[terms]
+        terms, fit = _grown(design, paths, terms, hinted, most)
+        residuals = paths - design[:, terms] @ fit
+        still = np.abs(residuals) < 4 * max(robust_scale(residuals, len(terms)), LEAST_SCALE)
+        coarse = design, paths
+        if still.sum() >= _LEAST_POOL * max(_LEAST_POOLS, 3 * len(terms)):
+            coarse = _pooled(design[still], paths[still], len(terms))
+            terms, fit = _grown(*coarse, terms, (), min(most, len(coarse[1]) // 3))
+        if len(terms) > proved:
+            if _priced(design, step, terms)[0] < _WORTHWHILE * _priced(design, step, terms[:proved])[0]:
+                proved = len(terms)
+            elif not held:
+                terms, fit = _pruned(*coarse, terms, fit, proved)
+        coefficients = self.coefficients * np.isin(np.arange(term.TERMS), held)
+        coefficients[terms] = fit
+        return SharedPaths(coefficients, terms + held, proved)
+
+
+def _priced(design: Floats, paths: Floats, terms: list[int], fit: Floats | None = None) -> _Trial:
+    fit = robust_fit(design[:, terms], paths) if fit is None else fit
+    scale = max(robust_scale(paths - design[:, terms] @ fit, len(terms)), LEAST_SCALE)
+    return scale * _PRICE_OF_A_TERM ** len(terms), terms, fit
+
+
+def _pruned(design: Floats, paths: Floats, terms: list[int], fit: Floats, proved: int) -> tuple[list[int], Floats]:
+    """The terms as they are, or without the unproved ones if those earn nothing."""
+    trials = _priced(design, paths, terms, fit), _priced(design, paths, terms[:proved])
+    return min(trials, key=lambda trial: trial[0])[1:]
 
 
 def _pooled(design: Floats, paths: Floats, terms: int) -> tuple[Floats, Floats]:
@@ -160,27 +195,22 @@ def _pooled(design: Floats, paths: Floats, terms: int) -> tuple[Floats, Floats]:
 def _grown(
     design: Floats, paths: Floats, terms: list[int], hinted: Sequence[int], most: int
 ) -> tuple[list[int], Floats]:
-    """These terms and as many more as the paths need, and the robust fit of the first `most`."""
-    fit = robust_fit(design[:, terms[:most]], paths)
+    """These terms and as many more as the paths need, and their robust fit."""
+    cost, _, fit = _priced(design, paths, terms)
     while len(terms) < most:
-        residuals = paths - design[:, terms] @ fit
-        scale, trials = robust_scale(residuals, len(terms)), []
-        if scale < LEAST_SCALE / 4:
+        residuals, groups = paths - design[:, terms] @ fit, (hinted, *_OPTIONAL)
+        if (scale := robust_scale(residuals, len(terms))) < _EXPLAINED_SCALE:
             break
-        groups = (hinted, *_OPTIONAL)
         tried = _promising(design, residuals, tukey_weights(residuals, scale), terms, groups, most)
         if scale > 3:
             # So poor a fit cannot tell which points move, and they mislead least squares.
             tried += [each for each in _widened(terms, groups, most) if each not in tried]
-        for wider in tried:
-            other = robust_fit(design[:, wider], paths)
-            left = robust_scale(paths - design[:, wider] @ other, len(wider))
-            trials.append((left * _PRICE_OF_A_TERM ** (len(wider) - len(terms)), wider, other))
-        if not trials or (best := min(trials, key=lambda trial: trial[0]))[0] > _WORTHWHILE * scale:
+        trials = [trial for each in tried if (trial := _priced(design, paths, each))[0] < _WORTHWHILE * cost]
+        if not trials:
             break
         # Half of a few points can be fitted in many ways, and the wrapped search has judged by all of them.
-        hint = [trial for trial in trials if set(trial[1]) == {*terms, *hinted} and trial[0] < 0.5 * scale]
-        _, terms, fit = hint[0] if hint else best
+        hint = [trial for trial in trials if set(trial[1]) == {*terms, *hinted} and trial[0] < 0.5 * cost]
+        cost, terms, fit = min(hint or trials, key=lambda trial: trial[0])
     return terms, fit
 
 

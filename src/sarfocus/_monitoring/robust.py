@@ -28,7 +28,7 @@ def robust_scale(residuals: Floats, terms: int) -> float:
     # A fit passes through as many points as it has terms, and those say nothing of the rest.
     sizes = sizes[min(terms, len(sizes) - 1) // 2 :]
     scale = 1.48 * sizes[(len(sizes) - 1) // 2]
-    for _ in range(2):
+    for _ in range(3):
         scale = 1.48 * sizes[max(int(np.searchsorted(sizes, 3 * scale, "right")), 1) // 2]
     return float(scale)
 
@@ -56,8 +56,6 @@ def _trimmed_fit(design: Floats, values: Floats) -> Floats:
     kept = min((count + terms + 1) // 2, count)
     # A fixed seed: a run that is resumed must give what an unbroken one would have.
     order = np.random.default_rng(0).random((_TRIALS, count))
-    # One trial starts from no change at all.
-    order[0] = np.abs(values)
     members = order <= np.sort(order, axis=1)[:, min(terms, count) - 1, None]
     products = (design[:, :, None] * design[:, None, :]).reshape(count, -1)
     for _ in range(3):

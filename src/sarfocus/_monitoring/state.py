@@ -20,6 +20,7 @@ from sarfocus._model.errors import InputError
 from sarfocus._model.grids import PolarGrid
 from sarfocus._monitoring.alarms import Condition, Event
 from sarfocus._monitoring.arrivals import Ledger
+from sarfocus._monitoring.atmosphere import SharedPaths
 from sarfocus._monitoring.history import History
 from sarfocus._monitoring.points import Points
 from sarfocus._monitoring.selection import Statistics
@@ -53,7 +54,21 @@ class State:
 
 _TYPES = {
     cls.__name__: cls
-    for cls in (Condition, Doubt, Event, History, Ledger, Points, PolarGrid, Series, State, Statistics, Tracker, View)
+    for cls in (
+        Condition,
+        Doubt,
+        Event,
+        History,
+        Ledger,
+        Points,
+        PolarGrid,
+        Series,
+        SharedPaths,
+        State,
+        Statistics,
+        Tracker,
+        View,
+    )
 }
 
 

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from sarfocus._model.errors import InputError
 from sarfocus._model.values import Floats
-from sarfocus._monitoring.atmosphere import fit_paths, most_terms, wrapped, wrapped_change
+from sarfocus._monitoring.atmosphere import SharedPaths, most_terms, wrapped, wrapped_change
 from sarfocus._monitoring.points import Points
 from sarfocus._monitoring.registration import offset_pixels, registered, remaining_turn_deg
 from sarfocus._monitoring.selection import Statistics, are_alike, nearest_peak
-from sarfocus._monitoring.view import CONSTANT, RANGE, TERMS, Flags, Pixels, View
+from sarfocus._monitoring.view import Flags, Pixels, View
 
 StableArea: TypeAlias = Callable[[Floats], Flags]
 """Says which of the places [point, 2] the user knows to be still."""
@@ -30,8 +30,8 @@ class IncoherentScan(InputError):
 class Tracker:
     """All that is remembered of the scans so far.
 
-    names: of the `named` points, in their order. coefficients [term]: of the paths that still points share, since the
-    first scan; `terms` are in use. references: how many points they were last fitted to, and misfit_mm how closely.
+    names: of the `named` points, in their order. references: how many points the `shared` paths were last
+    fitted to, and misfit_mm how closely.
     """
 
     scans: int
@@ -40,8 +40,7 @@ class Tracker:
     named: Points
     names: list[str]
     next_id: int
-    coefficients: Floats
-    terms: list[int]
+    shared: SharedPaths
     turn_deg: float = 0.0
     references: int = 0
     misfit_mm: float = 0.0
@@ -51,7 +50,11 @@ class Tracker:
         if not pixels.any():
             raise IncoherentScan("Its image is empty. Check the radar, and range_m.")
         stable, named = Points.none(_STABLE_HISTORY, time_s), Points.none(_NAMED_HISTORY, time_s)
-        return cls(1, Statistics.of(view.baseband(pixels)), stable, named, [], 0, np.zeros(TERMS), [RANGE, CONSTANT])
+        return cls(1, Statistics.of(view.baseband(pixels)), stable, named, [], 0, SharedPaths())
+
+    @property
+    def coefficients(self) -> Floats:
+        return self.shared.coefficients
 
     @property
     def time_s(self) -> float:
@@ -125,17 +128,17 @@ class Tracker:
                 f"Its stable points have a coherence of only {agreement:.2f} with the scans before. Rain, a fault, or "
                 "a radar moved by more than six wavelengths can cause that."
             )
-        coefficients, terms, misfit_mm = self.coefficients, self.terms, 0.0
+        shared, misfit_mm = self.shared, 0.0
         if most:
-            paths_rad = expected_mm[used] * view.radians_per_mm + left_rad + design[used] @ change
+            moved_rad, step_rad = expected_mm[used] * view.radians_per_mm, left_rad + design[used] @ change
             noise_rad = stable.records["noise_mm"][used] * view.radians_per_mm
-            change, terms = fit_paths(design[used], paths_rad, noise_rad, terms, hinted, most)
-            coefficients = coefficients + change
-            misfit_mm = 1.48 * float(np.median(np.abs(paths_rad - design[used] @ change))) / view.radians_per_mm
+            shared = shared.refitted(design[used], moved_rad, step_rad, noise_rad, hinted, most)
+            misfit_rad = moved_rad + step_rad - design[used] @ (shared.coefficients - self.coefficients)
+            misfit_mm = 1.48 * float(np.median(np.abs(misfit_rad))) / view.radians_per_mm
 
-        stable = _followed(view, stable, image, time_s, coefficients, seen)
+        stable = _followed(view, stable, image, time_s, shared.coefficients, seen)
         named = self._found_again(view, statistics, image)
-        named = _followed(view, named, image, time_s, coefficients, named.look_the_same(image) & ~named.is_lost)
+        named = _followed(view, named, image, time_s, shared.coefficients, named.look_the_same(image) & ~named.is_lost)
         return replace(
             self,
             scans=self.scans + 1,
@@ -143,8 +146,7 @@ class Tracker:
             stable=stable.kept(~stable.is_lost),
             named=named,
             next_id=self.next_id + len(stable) - len(self.stable),
-            coefficients=coefficients,
-            terms=terms,
+            shared=shared,
             references=int(used.sum()) if most else 0,
             misfit_mm=misfit_mm,
         )
