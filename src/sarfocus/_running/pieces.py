@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sarfocus._devices.host_memory import forget_mapped_pages
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.samples import Samples, as_components, is_on_gpu
 from sarfocus._model.values import Array
@@ -45,6 +46,7 @@ def read_runs(samples: Samples, runs: Sequence[range], columns: range | None = N
                 part.decode(range(len(run)), range(len(columns)), out)
             else:
                 samples.decode(run, columns, out)
+                forget_mapped_pages(samples.parts)
     echoes[~np.isfinite(echoes)] = 0
     return echoes
 

@@ -16,7 +16,6 @@ from sarfocus._model.lines import of_lines
 from sarfocus._model.passes import Axis
 from sarfocus._model.samples import Samples, as_samples
 from sarfocus._model.sinks import Sink
-from sarfocus._model.values import Array
 from sarfocus._running.account import Account
 from sarfocus._running.budget import check_fits, in_words
 from sarfocus._running.courses import Course, Stage, copying, part_of, spare_bytes
@@ -27,13 +26,13 @@ from sarfocus._running.scratch_files import Panels, scratch_file
 from sarfocus._running.team import Team
 from sarfocus._running.workers import Worker
 
-_LARGEST_BLOCK_BYTES = 1 << 27
+_AMPLE_ROOM_BYTES = 1 << 29
 # Fewer lines than this would turn the file's reads into single pixels.
 _FEWEST_LINES = 8
-# A worker's block, its device's scratch space, and the pages of the input and the coefficients that it has in hand.
-_BLOCKS_A_WORKER = 3
+# What a thread of the CPU needs beside a block, in lines.
+_SCRATCH_LINES = 40
 # The track, the grid and the filters' coefficients grow with the strip, so the blocks give way to them.
-_PLAN_BYTES_A_ROW = 600
+_PLAN_BYTES_A_ROW = 500
 
 
 class ScratchRunner(Runner):
@@ -51,43 +50,32 @@ class ScratchRunner(Runner):
             threading.Lock(),
         )
 
-        parts = _BLOCKS_A_WORKER * len(self.workers)
         longest_bytes = max(map(course.line_bytes, range(len(course.passes))))
-        remedy = "Allow more with --memory, or use --way strips."
-        check_fits(parts * _FEWEST_LINES * longest_bytes, team.host_bytes, "cpu", remedy)
+        least = 3 * _FEWEST_LINES * longest_bytes
+        check_fits(least * len(self.workers), team.host_bytes, "cpu", "Allow more with --memory, or use --way strips.")
         for worker in workers:
             check_fits(2 * course.least_spare_bytes(worker), team.budget(worker), worker.name)
-        wanted = max(min(_LARGEST_BLOCK_BYTES, course.work_bytes // 8), _FEWEST_LINES * longest_bytes)
-        room = max(team.host_bytes - _PLAN_BYTES_A_ROW * course.work_shape[0], team.host_bytes // 2)
-        self._block_bytes = max(min(room // parts, wanted), _FEWEST_LINES * longest_bytes)
+        left = max(team.host_bytes - _PLAN_BYTES_A_ROW * course.work_shape[0], team.host_bytes // 2)
+        self._room = max(min(left // len(self.workers), course.work_bytes // 4, _AMPLE_ROOM_BYTES), least)
         self._lines = {axis: self._lines_a_block(axis) for axis in Axis}
         self._size = Panels.size(course.work_shape, self._lines[Axis.AZIMUTH], course.dtype)
-        self.host_bytes = parts * self._block_bytes
-        self.words = f"in blocks of {in_words(self._block_bytes)} through {in_words(self._size)} in {team.scratch}"
+        self.host_bytes = len(self.workers) * self._room
+        self.words = f"through a file of {in_words(self._size)} in {team.scratch}"
 
     def _lines_a_block(self, axis: Axis) -> int:
+        """As many as fit beside the device's scratch space: the file is read in pieces where two blocks cross."""
         course = self._course
         numbers = [number for number, each in enumerate(course.passes) if each.axis == axis]
-        lines = self._block_bytes // max(map(course.line_bytes, numbers), default=1)
+        fitting = self._room // max(map(course.line_bytes, numbers), default=1)
+        lines = max(min(fitting * 3 // 4, fitting - _SCRATCH_LINES), min(fitting // 3, 16))
         return min(lines if lines < 16 else lines // 16 * 16, course.work_shape[1 - axis])
 
     def __call__(self, samples: Samples, pixels: Sink, account: Account, progress: Progress) -> None:
         course, share = self._course, 1 / len(self._course.passes)
-        with (
-            self._lock,
-            scratch_file(self._team.scratch, self._size, ", use --way strips, which needs none") as file,
-            ExitStack() as stack,
-        ):
+        with self._lock, scratch_file(self._team.scratch, self._size, ", use --way strips, which needs none") as file:
             panels = Panels(file, course.work_shape, self._lines[Axis.AZIMUTH], course.dtype)
-            buffers = {
-                each: aligned_empty((self._block_bytes // course.dtype.itemsize,), course.dtype)
-                for each in self.workers
-            }
-            for worker, buffer in buffers.items():
-                if not worker.is_host and not worker.failed:
-                    stack.enter_context(worker.device.page_locked(buffer))
             for number in range(len(course.passes)):
-                self._sweep(number, samples, panels, pixels, buffers, account, part_of(progress, number * share, share))
+                self._sweep(number, samples, panels, pixels, account, part_of(progress, number * share, share))
 
     def _sweep(
         self,
@@ -95,7 +83,6 @@ class ScratchRunner(Runner):
         samples: Samples,
         panels: Panels,
         pixels: Sink,
-        buffers: dict[Worker, Array],
         account: Account,
         progress: Progress,
     ) -> None:
@@ -103,6 +90,9 @@ class ScratchRunner(Runner):
         each, axis = course.passes[number], course.passes[number].axis
         length, result_length = course.shapes[number][axis], course.shapes[number + 1][axis]
         blocks = cut(range(course.lines(number)), self._lines[axis])
+        size = self._lines[axis] * max(length, result_length)
+        buffers = {worker: aligned_empty((size,), course.dtype) for worker in workers}
+        host_spare = self._room - size * course.dtype.itemsize
 
         def work(index: int, run: range, report: Progress) -> None:
             worker, lines = workers[index], blocks[run.start]
@@ -115,7 +105,7 @@ class ScratchRunner(Runner):
             if number in self._computed:
                 source = as_samples(given) if number > 0 else samples.crop(lines, range(length))
                 part = Course((of_lines(each, lines),), source.shape, course.dtype)
-                spare = spare_bytes(worker, self._team.budget(worker) // 2, self._block_bytes)
+                spare = spare_bytes(worker, self._team.budget(worker) // 2, host_spare)
                 Stage(worker, part, 0, spare).run(source, result, range(len(lines)), account, report)
             elif number == 0:
                 samples.decode(lines, range(length), result)
@@ -127,12 +117,9 @@ class ScratchRunner(Runner):
                 check_finite(result[len(result) // 2])
                 pixels[lines.start : lines.stop] = result
 
-        deal(
-            [len(lines) for lines in blocks],
-            workers,
-            [Pace() for _ in workers],
-            work,
-            progress,
-            repeatable=True,
-            most=1,
-        )
+        with ExitStack() as stack:
+            for worker in workers if number in self._computed else ():
+                with worker.guarded():
+                    stack.enter_context(worker.device.page_locked(buffers[worker]))
+            paces = [Pace() for _ in workers]
+            deal([len(lines) for lines in blocks], workers, paces, work, progress, repeatable=True, most=1)
