@@ -1,12 +1,16 @@
 """What it costs to take an orbit as a straight track whose effective speed follows range."""
 
 import numpy as np
+from numpy.polynomial import chebyshev
 
 from sarfocus._algorithms.work import Shortfall
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.grids import RadarGrid
-from sarfocus._model.passes import Separable
+from sarfocus._model.passes import Multiply, Separable, Step
+from sarfocus._model.passing import Passing
 from sarfocus._model.values import Floats
+
+_TERMS, _NEGLIGIBLE_TURNS = 4, 1e-3
 
 
 def travel_turns(acquisition: Acquisition, ranges_m: Floats, dopplers: Floats) -> Separable | None:
@@ -16,16 +20,39 @@ def travel_turns(acquisition: Acquisition, ranges_m: Floats, dopplers: Floats) -
     return Separable.product(-passing.lead_s(ranges_m) * passing.line.orbit.speed_m_per_s, dopplers)
 
 
+def _excess_turns(
+    passing: Passing, azimuth_m: Floats, ranges_m: Floats, height_m: float | Floats
+) -> tuple[Floats, Floats]:
+    """[time, ...] each: the times across the aperture, and the true range history's phase beyond the hyperbola's."""
+    speed, ranges_m = passing.line.orbit.speed_m_per_s, np.clip(ranges_m, *passing.ranges_m)
+    since_s, true_m = passing.history_m(azimuth_m / speed, ranges_m, height_m, count=65)
+    excess_m = true_m - np.hypot(ranges_m, speed * passing.speed_ratio(ranges_m) * since_s)
+    return azimuth_m / speed + since_s, 2 * excess_m / passing.wavelength_m
+
+
+def restored_phase(acquisition: Acquisition, grid: RadarGrid) -> list[Step]:
+    """Azimuth steps on the finished image. Under squint, the hyperbola is off by a phase that drifts along the orbit."""
+    if (passing := acquisition.passing) is None:
+        return []
+    nodes = chebyshev.chebpts1(_TERMS)
+    azimuth_m, ranges_m = (axis[0] + (nodes + 1) / 2 * np.ptp(axis) for axis in grid.axes)
+    turns = _excess_turns(passing, azimuth_m[:, None], ranges_m, passing.height_m)[1].mean(axis=0)
+    if np.abs(turns).max() < _NEGLIGIBLE_TURNS:
+        return []
+    series = chebyshev.chebfit(nodes, chebyshev.chebfit(nodes, turns, _TERMS - 1).T, _TERMS - 1)
+    by_row, by_column = (chebyshev.chebvander(np.linspace(-1, 1, length), _TERMS - 1) for length in grid.shape)
+    return [Multiply(Separable(np.ascontiguousarray((by_column @ series).T), np.ascontiguousarray(by_row.T)))]
+
+
 def orbit_shortfalls(acquisition: Acquisition, grid: RadarGrid) -> tuple[Shortfall, ...]:
-    """The true range history against the hyperbola, at the grid's corners and the terrain's extreme heights."""
+    """What `restored_phase` leaves, at the grid's corners and the terrain's extreme heights."""
     if (passing := acquisition.passing) is None:
         return ()
-    speed, terrain_m = passing.line.orbit.speed_m_per_s, np.asarray(grid.terrain)
-    ranges_m = np.clip(grid.range[[0, -1]], *passing.window_m)
-    times_s, heights_m = grid.azimuth[[0, -1], None] / speed, np.array([terrain_m.min(), terrain_m.max()])
-    since_s, true_m = passing.history_m(times_s, ranges_m, heights_m[:, None, None], count=129)
-    turns = 2 * (true_m - np.hypot(ranges_m, speed * passing.speed_ratio(ranges_m) * since_s)) / passing.wavelength_m
-    recorded = np.abs(times_s + since_s - passing.middle_s) <= (acquisition.duration_s or 0.0) / 2
+    terrain_m = np.asarray(grid.terrain)
+    heights_m = np.array([passing.height_m, terrain_m.min(), terrain_m.max()])
+    times_s, turns = _excess_turns(passing, grid.azimuth[[0, -1], None], grid.range[[0, -1]], heights_m[:, None, None])
+    turns -= turns[:, 0].mean(axis=0)
+    recorded = np.abs(times_s - passing.middle_s) <= (acquisition.duration_s or 0.0) / 2
     power = np.sum(np.minimum((2 * np.pi * turns) ** 2, 2) * recorded, axis=0) / np.maximum(recorded.sum(axis=0), 1)
     relief = f" and with the terrain's {np.ptp(heights_m):.0f} m of relief" if np.ptp(heights_m) else ""
     shortfall = Shortfall.of_power(

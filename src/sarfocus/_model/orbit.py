@@ -77,22 +77,23 @@ class OrbitLine(ReferenceLine):
     """An orbit as a reference line that bends: azimuth is zero-Doppler time times the orbit's speed.
 
     Points are in `frame`, and heights are above the ellipsoid at the height of its origin. The fields of a straight
-    line are those of the tangent at the middle pulse.
+    line are those of the tangent at `middle_s`, the middle of the recording.
     """
 
     kind: ClassVar[str] = "orbit"
     orbit: Orbit
     frame: EarthFrame
     look: str
+    middle_s: float
 
     @classmethod
     def through(cls, orbit: Orbit, frame: EarthFrame, look: str, times_s: Floats) -> Self:
         """For pulses whose phase centres pass at `times_s`."""
-        speed, middle_s = orbit.speed_m_per_s, float(times_s[len(times_s) // 2])
+        speed, middle_s = orbit.speed_m_per_s, float(times_s[[0, -1]].mean())
         ahead, side, up = (frame.axes @ axis for axis in orbit.axes(middle_s, look))
         origin_m = frame.from_earth_m(orbit.at(middle_s)) - ahead * speed * middle_s
         spacing_m = speed * float(times_s[-1] - times_s[0]) / (len(times_s) - 1)
-        return cls(origin_m, ahead, side, up, speed * float(times_s[0]), spacing_m, speed, orbit, frame, look)
+        return cls(origin_m, ahead, side, up, speed * float(times_s[0]), spacing_m, speed, orbit, frame, look, middle_s)
 
     def points_m(self, azimuth_m: float | Floats, range_m: float | Floats, height_m: float | Floats) -> Floats:
         times_s = azimuth_m / self.orbit.speed_m_per_s
@@ -104,6 +105,14 @@ class OrbitLine(ReferenceLine):
         times_s = self.orbit.passing_s(fixed_m)
         sight_m, (_, side, up) = fixed_m - self.orbit.at(times_s), self.orbit.axes(times_s, self.look)
         return np.stack([times_s * self.orbit.speed_m_per_s, np.vecdot(sight_m, side), np.vecdot(sight_m, up)], -1)
+
+    def closest_m(self, points_m: Floats) -> Floats:
+        """One step of Newton's method from the tangent's point will do, since the range is least there."""
+        fixed_m, orbit = self.frame.to_earth_m(points_m), self.orbit
+        middle_s = self.middle_s
+        along = (fixed_m - orbit.at(middle_s)) @ orbit.at(middle_s, 1)
+        sight_m = fixed_m - orbit.at(middle_s + along / orbit.speed_squared(middle_s, fixed_m))
+        return np.asarray(np.sqrt(np.vecdot(sight_m, sight_m)))
 
     def heights_m(self, points_m: Floats) -> Floats:
         return np.asarray(geodetic_of(self.frame.to_earth_m(points_m))[..., 2] - self.frame.origin[2])

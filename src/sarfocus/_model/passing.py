@@ -20,36 +20,47 @@ from sarfocus._model.values import Floats
 
 @dataclass(frozen=True, eq=False)
 class Passing:
-    """line: of the pulses' phase centres. middle_s: the time of the middle one.
+    """line: of the pulses' phase centres.
     window_m: the nearest and farthest range recorded. height_m: of the terrain.
     doppler_hz: the least and greatest Doppler summed at some ranges.
     """
 
     line: OrbitLine
-    middle_s: float
     window_m: tuple[float, float]
     height_m: float
     wave_speed_m_per_s: float
     wavelength_m: float
     doppler_hz: Callable[[Floats], Floats]
 
+    @property
+    def middle_s(self) -> float:
+        return self.line.middle_s
+
+    @property
+    def ranges_m(self) -> Floats:
+        """[2]: the least and greatest closest range for which the effective speed is known."""
+        return np.asarray(self._ratio.domain)
+
     def lead_s(self, range_m: float | Floats) -> Floats:
-        """How much earlier a point at this range seems to be passed."""
-        return np.asarray((range_m - sum(self.window_m) / 2) / self.wave_speed_m_per_s)
+        """How much earlier a point at this closest range seems to be passed."""
+        return np.asarray((range_m * self._secant - sum(self.window_m) / 2) / self.wave_speed_m_per_s)
+
+    @cached_property
+    def _secant(self) -> float:
+        """The range at which the beam's centre sees a point, over its closest range."""
+        middle_m = np.array(sum(self.window_m) / 2)
+        return float(self.history_m(self.middle_s, middle_m, self.height_m, 3)[1][1] / middle_m)
 
     def apparent_m(self, points_m: Floats) -> Floats:
         """[..., 3]: where points [..., 3] seem to be."""
-        orbit, frame = self.line.orbit, self.line.frame
-        position_m = frame.from_earth_m(orbit.at(self.middle_s))
-        sight_m = points_m - position_m
-        closest_m = np.sqrt(np.vecdot(sight_m, sight_m) - (sight_m @ self.line.ahead) ** 2)
+        orbit, closest_m = self.line.orbit, self.line.closest_m(points_m)
         # The zero-Doppler plane sweeps the ground at V²/v.
         sweep = orbit.speed_m_per_s * self.speed_ratio(np.array(sum(self.window_m) / 2)) ** 2
         return np.asarray(points_m - (sweep * self.lead_s(closest_m))[..., None] * self.line.ahead)
 
     def speed_ratio(self, range_m: float | Floats) -> Floats:
         """The effective speed at these closest ranges, over the orbit's."""
-        return np.asarray(self._ratio(np.clip(range_m, *self._ratio.domain)))
+        return np.asarray(self._ratio(np.clip(range_m, *self.ranges_m)))
 
     def history_m(
         self, times_s: float | Floats, range_m: Floats, height_m: float | Floats, count: int = 33
@@ -65,7 +76,7 @@ class Passing:
 
     @cached_property
     def _ratio(self) -> Chebyshev:
-        """V is fitted to R² = R₀² + V²t² over the aperture, for points that the middle pulse's beam is on."""
+        """V is fitted to R² = V²t² + constant over the aperture, for points that the middle pulse's beam is on."""
         orbit, (near_m, far_m) = self.line.orbit, self.window_m
         above_m = float(geodetic_of(orbit.at(self.middle_s))[2] - self.line.frame.origin[2] - self.height_m)
         if far_m <= 1.001 * above_m:
@@ -74,12 +85,13 @@ class Passing:
                 "km above the ground. Count first_sample_delay_s from the pulse whose echo it is, with the pulses that "
                 "are in flight."
             )
-        spare_m = 0.05 * (far_m - near_m) + 0.01 * far_m
+        spare_m = 0.05 * (far_m - near_m) + 0.02 * far_m
 
         def ratio(range_m: Floats) -> Floats:
             beam_s = self.history_m(self.middle_s, range_m, self.height_m, 2)[0].mean()
             since_s, true_m = self.history_m(self.middle_s - beam_s, range_m, self.height_m)
-            squared = np.sum((true_m**2 - range_m**2) * since_s**2, axis=0) / np.sum(since_s**4, axis=0)
+            varying = since_s**2 - np.mean(since_s**2, axis=0)
+            squared = np.sum((true_m**2 - range_m**2) * varying, axis=0) / np.sum(varying**2, axis=0)
             return np.asarray(np.sqrt(squared) / orbit.speed_m_per_s)
 
         return Chebyshev.interpolate(ratio, 5, domain=[max(near_m - spare_m, 1.001 * above_m), far_m + spare_m])

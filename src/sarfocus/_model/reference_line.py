@@ -44,6 +44,11 @@ class ReferenceLine(Value):
         """[..., 3]: azimuth, and the offsets along `side` and `up`, of points [..., 3]."""
         return (points_m - self.origin_m) @ np.stack([self.ahead, self.side, self.up], axis=1)
 
+    def closest_m(self, points_m: Floats) -> Floats:
+        """[...]: the closest ranges of points [..., 3]."""
+        _, side_m, up_m = np.moveaxis(self.coordinates_m(points_m), -1, 0)
+        return np.asarray(np.hypot(side_m, up_m))
+
     def heights_m(self, points_m: Floats) -> Floats:
         """[...]: the heights of points [..., 3], as `points_m` counts them."""
         return points_m[..., 2]
