@@ -27,7 +27,7 @@ def response(bands, centre, taper, defocus):
 )
 def test_the_figures_agree_with_perseo(shape):
     pytest.importorskip("perseo_quality")
-    from perseo_quality.core import masking_operations, signal_processing
+    from perseo_quality.core import signal_processing
     from perseo_quality.core.generic_dataclasses import MaskingMethod
     from perseo_quality.point_targets_analysis.core import irf, pre_processing
 

@@ -12,6 +12,7 @@ from sarfocus._cli.results import print_json
 def info(
     path: Annotated[Path, Argument(metavar="FILE", help="A recording or an image.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of the text.")] = False,
+    check: Annotated[bool, Option("--check", help="Try the usual mistakes, and say which change sharpens it.")] = False,
     channel: Channel = None,
 ) -> None:
     """Describe a recording or an image.
@@ -23,9 +24,14 @@ def info(
     from sarfocus._formats.reading import naming
 
     with naming(path):
-        facts = facts_of(read(path, channel=channel))
+        if check:
+            from sarfocus._cli.check import check_lines, checked_facts
+
+            facts = checked_facts(path, channel)
+        else:
+            facts = facts_of(read(path, channel=channel))
     if as_json:
         print_json(facts)
     else:
-        for label, text in as_lines(facts):
+        for label, text in (*as_lines(facts), *(check_lines(facts["check"]) if check else ())):
             print(f"{label:<12}{text}")

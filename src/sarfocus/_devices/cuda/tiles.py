@@ -1,6 +1,6 @@
 """Runs tiles on the GPU. The sums stay there, and the pulses pass through in blocks, so a recording may be any size.
 
-One stream tabulates and projects. Meanwhile the lanes, which have priority over it, upload and compress the next blocks.
+One stream tabulates and projects. Meanwhile the lanes, which have priority, upload and compress the next blocks.
 """
 
 from collections.abc import Sequence

@@ -1,0 +1,179 @@
+"""`sarfocus info --check`: the other ways to read a description's files, and the findings as JSON's values and text."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import fields, replace
+from pathlib import Path
+
+import numpy as np
+
+from sarfocus._cli.facts import Facts, facts_of
+from sarfocus._formats.acquisition_tables import ACQUISITION_TABLES
+from sarfocus._formats.description import described_echoes
+from sarfocus._formats.files import read_echoes
+from sarfocus._formats.keys import read_toml, section
+from sarfocus._formats.reading import FileError
+from sarfocus._model.echoes import Echoes
+from sarfocus._model.errors import InputError
+from sarfocus._model.samples import as_samples
+from sarfocus._model.waveforms import Stepped
+from sarfocus._running.centroid_stages import why_no_centroid
+from sarfocus._running.check import Findings, check, quietly, stated_centroid_hz
+from sarfocus._running.check_pieces import Guess, scaled_key, swept_otherwise
+
+
+def checked_facts(path: Path, channel: str | None) -> Facts:
+    """The facts of a recording, with those of the check under "check"."""
+    try:
+        echoes = read_echoes(path, channel=channel)
+    except InputError as error:
+        raise _with_likely_cause(path, error) from None
+    return facts_of(echoes) | {"check": _check_facts(path, echoes)}
+
+
+def _check_facts(path: Path, echoes: Echoes) -> Facts:
+    keys, layouts = _other_layouts(path)
+    layouts = {"": echoes, **layouts}
+    findings, words = check(layouts), _Words(path, keys, layouts)
+    described = findings.tried[Guess()]
+    trials = [
+        {
+            "change": " and ".join(change for _, change in words.changes(guess)) or None,
+            "peak_db": sharpness.peak_db - (described.peak_db if described else 0),
+            "contrast": sharpness.contrast,
+        }
+        for guess in _worth_showing(findings)
+        if (sharpness := findings.tried[guess])
+    ]
+    best, centroid = findings.tried[findings.best], findings.centroid
+    return {
+        "trials": trials,
+        "suggestions": [{"fault": fault, "change": change} for fault, change in words.changes(findings.best)],
+        "can_judge": bool(best and best.has_points),
+        "as_sharp": [
+            " and ".join(change for _, change in words.changes(each)) or "no change" for each in findings.mirrors
+        ],
+        "doppler_centroid_hz": centroid.middle_hz if centroid else None,
+        "notes": [*_centroid_notes(findings), *findings.notes],
+    }
+
+
+def _with_likely_cause(path: Path, error: InputError) -> InputError:
+    """For a description that cannot be read: its error, with the change under which it is read and focuses, if any."""
+    keys, layouts = _other_layouts(path)
+    if not layouts or not (best := check(layouts).best).layout:
+        return error
+    changes = "; ".join(f"{fault}: use {change}" for fault, change in _Words(path, keys, layouts).changes(best))
+    return FileError(f"{error} It is read, and focuses, with this put right. {changes[0].upper()}{changes[1:]}.")
+
+
+def check_lines(facts: Facts) -> Iterator[tuple[str, str]]:
+    """A label and a text for each line."""
+    if facts["trials"]:
+        yield "check", "    peak  contrast  of a small piece, focused with"
+    for trial in facts["trials"]:
+        yield "", f"{trial['peak_db']:+5.1f} dB  {trial['contrast']:8.2f}  {trial['change'] or 'no change'}"
+    for note in facts["notes"]:
+        yield "note", note
+    for suggestion in facts["suggestions"]:
+        yield "suggestion", f"{suggestion['fault']}: use {suggestion['change']}"
+    if not facts["can_judge"]:
+        yield "verdict", "No trial shows a bright point, so sharpness cannot judge the description."
+    elif not facts["suggestions"]:
+        yield "verdict", "None of the usual mistakes: no change makes it clearly sharper."
+    if facts["as_sharp"]:
+        yield (
+            "sign",
+            f"Sharpness cannot settle a sign: the piece is about as sharp with {facts['as_sharp'][0]}. A wrong "
+            "sign then mirrors or moves the image, so check a target whose place you know.",
+        )
+
+
+def _other_layouts(path: Path) -> tuple[Facts | None, dict[str, Echoes]]:
+    """A description's [samples], and what is read with one of its keys changed, by that change."""
+    if path.suffix.lower() != ".toml":
+        return None, {}
+    try:
+        document, text = read_toml(path, ("samples", *ACQUISITION_TABLES))
+        keys = section(document, "samples")
+    except (InputError, OSError):
+        return None, {}
+    changes: dict[str, Facts] = {
+        f"transpose = {_opposite(keys, 'transpose')}": {"transpose": not keys.get("transpose")}
+    }
+    order = str(keys.get("iq_order", "iq")).lower().replace("qi", "iq")
+    if "dtype" in keys and order != "real":
+        changes |= {f'iq_order = "{each}"': {"iq_order": each} for each in ("iq", "iiqq", "iiiiqqqq") if each != order}
+    layouts = {}
+    for name, change in changes.items():
+        with suppress(InputError), quietly():
+            layouts[name] = described_echoes(document | {"samples": keys | change}, path, text)
+    return keys, layouts
+
+
+def _opposite(keys: Facts, name: str) -> str:
+    return "false" if keys.get(name) else "true"
+
+
+def _worth_showing(findings: Findings) -> list[Guess]:
+    """The description, each other reading and sign, the sharpest of each number that was searched for, and the best."""
+    best = findings.best
+    tried = {guess: sharpness for guess, sharpness in findings.tried.items() if sharpness}
+    shown = [guess for guess in tried if guess.scale == 1 and guess.centroid_hz is None]
+    shown = [guess for guess in shown if not (guess.layout and guess.conjugate)]
+    for field in fields(Guess)[-2:]:
+        others = [
+            guess for guess in tried if replace(guess, **{field.name: getattr(best, field.name)}) == best != guess
+        ]
+        if getattr(best, field.name) == field.default and others:
+            shown.append(max(others, key=lambda guess: tried[guess].score))
+    return list(dict.fromkeys([*shown, best]))
+
+
+def _centroid_notes(findings: Findings) -> list[str]:
+    centroid, acquisition = findings.centroid, findings.echoes._acquisition
+    if centroid is None:
+        return [] if why_no_centroid(acquisition) else ["The echoes show no clear Doppler centroid."]
+    note = f"The echoes' Doppler centroid is {centroid}."
+    if centroid.doubts:
+        note += " The ambiguity is uncertain."
+    if findings.best.centroid_hz is None and not acquisition.beam._is_estimated:
+        stated_hz = stated_centroid_hz(acquisition, as_samples(findings.echoes.samples).is_real)
+        note += f" The beam has {stated_hz:.0f} Hz."
+    return [note]
+
+
+class _Words:
+    """Names a guess's changes as the user would make them. `keys` is None where there is no description."""
+
+    def __init__(self, path: Path, keys: Facts | None, layouts: dict[str, Echoes]) -> None:
+        self._path, self._keys, self._layouts = path, keys, layouts
+
+    def changes(self, guess: Guess) -> Iterator[tuple[str, str]]:
+        """The fault, and the key with its new value."""
+        echoes = self._layouts[guess.layout]
+        acquisition, is_real = echoes._acquisition, as_samples(echoes.samples).is_real
+        if guess.layout:
+            yield "transposed" if "transpose" in guess.layout else "I/Q order", guess.layout
+        if guess.conjugate:
+            yield "conjugate, or I and Q swapped", self._conjugate()
+        if guess.sweep:
+            waveform = swept_otherwise(echoes.waveform, acquisition.per_pulse, guess.sweep)
+            names = ["start_hz"] * (guess.sweep == "reversed")
+            names.append("step_hz" if isinstance(waveform, Stepped) else "chirp_rate_hz_per_s")
+            yield "chirp sign", ", ".join(f"{name} = {np.mean(getattr(waveform, name)):.10g}" for name in names)
+        if guess.scale != 1 and (key := scaled_key(echoes.track)):
+            yield key[0].partition("_")[0], f"{key[0]} = {key[1] * guess.scale:.4g}"
+        if guess.centroid_hz is not None:
+            assert acquisition.line.speed_m_per_s is not None
+            off_hz = guess.centroid_hz - stated_centroid_hz(acquisition, is_real)
+            off = off_hz * acquisition.line.spacing_m / acquisition.line.speed_m_per_s
+            fault = "Doppler ambiguity" if abs(off - round(off)) < 0.1 else "Doppler centroid"
+            yield fault, f"doppler_centroid_hz = {guess.centroid_hz:.0f}"
+
+    def _conjugate(self) -> str:
+        if self._keys is None:
+            return "the opposite --phase-sign" if self._path.suffix.lower() == ".cphd" else "the opposite sign of phase"
+        if str(self._keys.get("iq_order")).lower() == "qi" and not self._keys.get("conjugate"):
+            return 'iq_order = "iq"'
+        return f"conjugate = {_opposite(self._keys, 'conjugate')}"
