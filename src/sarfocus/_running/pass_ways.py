@@ -1,16 +1,17 @@
 """Chooses the way in which a list of passes runs, and on which of the devices."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sarfocus._algorithms.doppler import DopplerAxis
 from sarfocus._algorithms.time_split import Cutter
 from sarfocus._devices.host_memory import file_mapping, free_host_bytes
 from sarfocus._model.errors import InputError
+from sarfocus._model.passes import Axis
 from sarfocus._model.samples import Samples
 from sarfocus._running.block_runner import SplitRunner, StripRunner
-from sarfocus._running.courses import Course
+from sarfocus._running.courses import Course, copying
 from sarfocus._running.jobs import Runner
 from sarfocus._running.resident import ResidentRunner
 from sarfocus._running.scratch_runner import ScratchRunner
@@ -51,6 +52,8 @@ def pass_runner(
         from sarfocus._running.cluster_passes import cluster_runner
 
         return cluster_runner(course, cutter, team, team.cluster)
+    if team.way not in ("scratch", "strips", "split"):
+        course = _read_by_pulses(course, samples)
     if team.way == "resident":
         return ResidentRunner(course, team, team.first)
     if team.way == "streamed":
@@ -64,6 +67,13 @@ def pass_runner(
     if cutter and team.way == "split":
         return SplitRunner(course, cutter, team, [each for each in team.workers if not each.is_host] or team.workers)
     return _fastest(course, cutter, team, samples)
+
+
+def _read_by_pulses(course: Course, samples: Samples | None) -> Course:
+    """What is no array is unpacked in whole chunks or pulses, so each strip of columns would cost all of it."""
+    if samples is None or course.passes[0].axis == Axis.RANGE or hasattr(samples.parts[0], "strides"):
+        return course
+    return replace(course, passes=(copying(course.shape[1]), *course.passes))
 
 
 def _bound_by_the_disk(team: Team) -> list[Worker]:
