@@ -44,7 +44,7 @@ SCENES = {
 
 def scene(folder, waveform, track, target):
     along = np.linspace(-30, 30, 256)[:, None] * [1, 0, 0]
-    rows = np.hstack([along + np.array([0, -4000, 3000]), along + np.array([900, -4100, 2300])])
+    rows = np.hstack([along + np.array([-450, -4000, 3000]), along + np.array([450, -4100, 2300])])
     np.savetxt(folder / "pair.csv", rows, delimiter=",", header="x_m,y_m,z_m,rx_x_m,rx_y_m,rx_z_m")
     (folder / "orbit.csv").write_text(orbit_rows(Satellite(), np.arange(-300, 301, 60.0)))
     (folder / "scene.toml").write_text(

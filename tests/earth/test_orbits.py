@@ -46,7 +46,9 @@ def test_points_across_a_wide_swath(tmp_path, algorithm, squint_deg):
     points = [SATELLITE.point(*each) for each in zip(times_s, ranges_m, strict=True)]
     samples, counts = echoes_of(SATELLITE, TIMES, points, rate=3e5, samples=320, squint_deg=squint_deg)
     echoes = sarfocus.read(describe(tmp_path, samples, SATELLITE, rate=3e5, squint_deg=squint_deg))
-    image = None if algorithm == "backprojection" else sarfocus.focus(echoes, algorithm=algorithm, devices="cpu")
+    # Squint shears the spectrum by half a cycle a sample of so narrow a band, and `peak` needs room for that.
+    swath = {"range": (NEAR_M, NEAR_M + 125e3, 300), "devices": "cpu"}
+    image = None if algorithm == "backprojection" else sarfocus.focus(echoes, algorithm=algorithm, **swath)
     for time_s, range_m, count in zip(times_s, ranges_m, counts, strict=True):
         seen = image or sarfocus.focus(echoes, algorithm=algorithm, devices="cpu", **around(time_s, range_m, 450.0))
         assert_focused(seen, time_s, range_m, count)
@@ -117,7 +119,7 @@ def rows_changed(change):
         (orbit_rows(SATELLITE, np.array([-70, -10, 50, 110.0]), velocities=False), "only 4 state vectors"),
         (orbit_rows(SATELLITE, np.array([-400, -340, 340, 400.0])), "gap of 680 s"),
         (rows_changed(lambda rows: rows * [1, *[1e-3] * 6]), "positions in metres"),
-        (rows_changed(lambda rows: rows + [0, 0, 0, 0, 300, 0, 0]), "not an inertial one"),
+        (rows_changed(lambda rows: rows + 300 * np.eye(7)[4]), "not an inertial one"),
         (rows_changed(np.round), "rounded to"),
         (rows_changed(lambda rows: rows[::-1]), "times must rise"),
         (orbit_rows(SATELLITE, np.arange(-300, 301, 60.0)).replace("z_m,", "height,"), "needs one column z_m"),
@@ -216,4 +218,3 @@ def test_alos(recordings):
     )
     assert abs(agreement) > 0.998
     assert abs(np.angle(agreement)) < 0.02
-    print("ALOS", lag, abs(agreement), np.angle(agreement))

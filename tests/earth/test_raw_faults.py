@@ -118,7 +118,7 @@ def test_missing_pulses_leave_the_others_in_their_place(tmp_path, clean, said):
 
 
 def test_a_window_that_moves(tmp_path, clean):
-    """In L0B it moves among fixed ranges, with filling beside it and a step in phase. A description lists its starts."""
+    """In L0B it moves among fixed ranges, with filling beside it and a step in phase. Descriptions list starts."""
     late = np.arange(len(EVEN_S)) > 1000
     valid = np.array([np.where(late[:, None], [20, 150], [0, 150]), np.where(late[:, None], [160, 192], [160, 170])])
     phases, samples = np.exp(2j * late), clean[0] * np.exp(-2j * late)[:, None]

@@ -31,7 +31,7 @@ def _excess_turns(
 
 
 def restored_phase(acquisition: Acquisition, grid: RadarGrid) -> list[Step]:
-    """Azimuth steps on the finished image. Under squint, the hyperbola is off by a phase that drifts along the orbit."""
+    """Azimuth steps on the finished image. Under squint, the hyperbola errs by a phase that drifts with time."""
     if (passing := acquisition.passing) is None:
         return []
     nodes = chebyshev.chebpts1(_TERMS)

@@ -19,6 +19,7 @@ from sarfocus._version import __version__
 try:
     import rasterio
     import rasterio.warp
+    from rasterio.windows import Window
 except ImportError as error:
     raise InputError('GeoTIFF needs rasterio: pip install "sarfocus[geotiff]".') from error
 
@@ -62,7 +63,7 @@ def write_geotiff(image: PlacedImage, path: Path, decibels: bool, progress: Call
             if decibels:
                 magnitudes = np.abs(values)
                 values = 20 * np.log10(np.where(magnitudes > 0, magnitudes, np.nan))
-            file.write(values.astype(file.dtypes[0]), 1, window=[(part.start, part.stop) for part in window])
+            file.write(values.astype(file.dtypes[0]), 1, window=Window.from_slices(*window))
             progress(window[0].start / found.shape[0])
     return found.shape
 

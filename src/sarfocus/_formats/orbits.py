@@ -65,7 +65,8 @@ def orbit_track(
     orbit: Orbit, times_s: Floats, kept: slice, waveform: Waveform, per_pulse: int, shared: dict[str, Any]
 ) -> OrbitTrack:
     """With its frame's origin on the ellipsoid in the middle of the scene, unless `shared` gives one."""
-    track = OrbitTrack(orbit=orbit, times_s=times_s, **({"origin": np.zeros(3)} | shared))
+    keys: dict[str, Any] = {"origin": np.zeros(3)} | shared
+    track = OrbitTrack(orbit=orbit, times_s=times_s, **keys)
     if "origin" in shared:
         return track
     middle_s, range_m = float(times_s[kept].mean()), float(np.mean(window_m(waveform, per_pulse)))
@@ -102,7 +103,7 @@ def fitted_orbit(rows_s: Floats, vectors: Floats, pulses_s: Floats, kept: slice,
     if use_velocities:
         slopes = chebyshev.chebvander(places, degree - 1) @ chebyshev.chebder(np.eye(degree + 1))
         basis, values = np.vstack([basis, slopes / count]), np.vstack([values, velocities * half_s / count])
-    orbit = Orbit(span_s=rows_s[[0, -1]], series_m=np.linalg.lstsq(basis, values)[0], speed_m_per_s=1.0)
+    orbit = Orbit(span_s=rows_s[[0, -1]], series_m=np.linalg.lstsq(basis, values)[0].astype(float), speed_m_per_s=1.0)
 
     if velocities.size and (stray := np.abs(orbit.at(rows_s, 1) - velocities).max()) > 1:
         raise InputError(

@@ -160,7 +160,7 @@ def refuse_steering(echoes: Echoes, rows: NDArray[np.intp] | None = None) -> Non
         if turns.sum() < 0.4 or np.abs(turns - turns.mean()).max() > turns.mean():
             continue
         rate = turns.sum() / np.median(np.diff(times_s)) / (times_s[part[-1]] - times_s[part[0]])
-        range_m = np.mean(window_m(acquisition.waveform, acquisition.per_pulse))
+        range_m = float(np.mean(window_m(acquisition.waveform, acquisition.per_pulse)))
         speed = acquisition.speed_ratio(range_m) * (acquisition.line.speed_m_per_s or 0.0)
         if abs(rate * acquisition.wavelength_m * range_m / (2 * speed**2) - 1) > 0.15:
             raise InputError(

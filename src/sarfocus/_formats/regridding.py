@@ -15,6 +15,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft
+from scipy.interpolate import make_interp_spline
 from scipy.ndimage import map_coordinates
 
 from sarfocus._algorithms.swath import cosine
@@ -94,13 +95,13 @@ class PlacedImage:
 
     def lattice(self, count: int) -> Floats:
         """[count, count, 2]: places from corner to corner."""
-        return np.moveaxis(np.indices((count, count)), 0, -1) / (count - 1) * (np.array(self.grid.shape) - 1)
+        return np.stack(np.meshgrid(*(np.linspace(0, n - 1, count) for n in self.grid.shape), indexing="ij"), axis=-1)
 
     def _coordinates(self, places: Floats) -> tuple[Floats, Floats, float | Floats]:
         first, second = (axis[0] + places[..., n] * self.steps[n] for n, axis in enumerate(self.grid.axes))
-        return first, second, self._terrain_m(places)
+        return first, second, self.terrain_m(places)
 
-    def _terrain_m(self, places: Floats) -> float | Floats:
+    def terrain_m(self, places: Floats) -> float | Floats:
         if not isinstance(terrain_m := self.grid.terrain, np.ndarray):
             return terrain_m or 0.0
         heights_m = map_coordinates(terrain_m, places.reshape(-1, 2).T, order=1, mode="nearest")
@@ -121,11 +122,11 @@ class PlacedImage:
 
         def above_m(rise_m: Floats) -> Floats:
             places, heights_m = places_and_heights(rise_m)
-            return heights_m - self._terrain_m(places)
+            return heights_m - self.terrain_m(places)
 
         low_m, high_m = np.subtract.outer(self.relief_m, places_and_heights(np.zeros(shape))[1])
         spare_m = 0.01 + 0.5 * np.maximum(np.abs(low_m), np.abs(high_m))
-        return places_and_heights(rising_root(above_m, low_m - spare_m, high_m + spare_m, 1e-4))[0]
+        return places_and_heights(rising_root(above_m, low_m - spare_m, high_m + spare_m, 1e-5))[0]
 
     def pulses_at(self, place: Floats) -> NDArray[np.intp]:
         """The pulses summed at one place."""
@@ -213,17 +214,17 @@ def phasors(turns: Floats) -> NDArray[np.complex64]:
 
 
 def _located(locate: Locate, window: tuple[slice, slice]) -> Floats:
-    """[row, column, 2]: found at every sixteenth or fourth pixel, if straight lines between those will do."""
+    """[row, column, 2]: found at every sixteenth or fourth pixel, where they are smooth, and cubic between those.
+
+    Straight lines would place the pixels well enough, but not their phase, which turns once in half a wavelength.
+    """
     indices = [np.arange(part.start, part.stop, dtype=np.float64) for part in window]
     for step in (16, 4):
-        nodes = locate(
-            *np.meshgrid(*(each[0] + step * np.arange(len(each) // step + 3) for each in indices), indexing="ij")
-        )
+        sparse = [each[0] + step * np.arange(-1, len(each) // step + 3) for each in indices]
+        nodes = locate(*np.meshgrid(*sparse, indexing="ij"))
         if max(np.abs(np.diff(nodes, 2, axis)).max() for axis in (0, 1)) < 8 * _PLACE_TOLERANCE:
             for axis, each in enumerate(indices):
-                below, share = np.divmod(np.arange(len(each)), step)
-                lower, upper = nodes.take(below, axis), nodes.take(below + 1, axis)
-                nodes = lower + (upper - lower) * np.expand_dims(share / step, (1 - axis, 2))
+                nodes = make_interp_spline(sparse[axis], nodes, axis=axis)(each)
             return nodes
     return locate(*np.meshgrid(*indices, indexing="ij"))
 

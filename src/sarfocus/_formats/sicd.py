@@ -93,13 +93,8 @@ def write_sicd(image: PlacedImage, path: Path, progress: Callable[[float], None]
     )
     tree = _metadata(layout, sampling, centre_cycles, carriers - centre_cycles)
     pixels = _pixels(layout, sampling, centre_cycles, progress)
-    security = {
-        "security": {
-            "clas": layout.fields.classification[0].upper()
-            if layout.fields.classification[0].upper() in "TSCR"
-            else "U"
-        }
-    }
+    level = layout.fields.classification[0].upper()
+    security = {"security": {"clas": level if level in "TSCR" else "U"}}
     source = layout.fields.collector.encode("ascii", "replace").decode()[:42]
     metadata = sarkit.sicd.NitfMetadata(
         xmltree=tree,
@@ -199,7 +194,7 @@ def _metadata(layout: Layout, sampling: _Sampling, centre_cycles: Floats, offset
         "SCPPixel": sampling.centre,
     }
     corners_m = (
-        layout.image.earth_m(layout.places_of(sampling.corners_m))
+        layout.image.earth_m(layout.places_of(sampling.corners_m), float(layout.image.terrain_m(layout.centre)))
         if is_slant
         else layout.centre_m + sampling.corners_m @ layout.axes
     )

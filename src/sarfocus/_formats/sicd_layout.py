@@ -35,7 +35,7 @@ def path_polynomial(times_s: Floats, points_m: Floats) -> Floats:
 
 def on_path(path: Floats, times_s: float | Floats, derivative: int = 0) -> Floats:
     """[..., 3]."""
-    return np.moveaxis(polynomial.polyval(times_s, polynomial.polyder(path, derivative)), 0, -1)
+    return np.moveaxis(np.asarray(polynomial.polyval(times_s, polynomial.polyder(path, derivative)), float), 0, -1)
 
 
 def on_surface(surface: Floats, coordinates_m: Floats) -> Floats:
@@ -47,7 +47,7 @@ def surface_polynomial(coordinates_m: Floats, values: Floats, degree: int = 2) -
     if not np.ptp(values):
         return np.array([[values[0]]])
     scales_m = np.maximum(np.abs(coordinates_m).max(axis=0), 1e-9)
-    basis = polynomial.polyvander2d(*(coordinates_m / scales_m).T, [degree, degree])
+    basis = polynomial.polyvander2d(coordinates_m[:, 0] / scales_m[0], coordinates_m[:, 1] / scales_m[1], [degree] * 2)
     fitted = np.linalg.lstsq(basis, values - values.mean(), rcond=1e-9)[0].reshape(degree + 1, degree + 1)
     fitted[0, 0] += values.mean()
     return np.asarray(fitted / np.outer(*(scale_m ** np.arange(degree + 1) for scale_m in scales_m)))
@@ -109,7 +109,7 @@ class Layout(ABC):
         if not lit:
             raise InputError("The beam never passed over the image, so it has no aperture. Check its grid.")
         nearest = np.linalg.norm(self.points_m[:, None] - self.points_m[lit], axis=-1).argmin(axis=1)
-        return np.array([times_s[self.pulses[point][[0, -1]]].mean() for point in lit])[nearest]
+        return np.array([times_s[self.pulses[lit[each]][[0, -1]]].mean() for each in nearest])
 
     def _check_look(self) -> None:
         time_s = self.aperture_times[0, 0]
@@ -144,7 +144,7 @@ class Layout(ABC):
         ]
 
     def bands(self) -> tuple[Floats, Floats]:
-        """[point, 2] each, in cycles a metre along both axes: the band that gives the resolution, and all that is filled.
+        """[point, 2] each, in cycles a metre along both axes: the band that sets the resolution, and all that is used.
 
         Both are zero where no pulse is summed.
         """
@@ -202,6 +202,7 @@ class ZeroDoppler(Layout):
         return np.asarray(closing / since_s / np.sum(on_path(self.path, passing_s, 1) ** 2, axis=-1))
 
     def places_of(self, coordinates_m: Floats) -> Floats:
+        assert self.to_place is not None
         return np.asarray(self.centre + coordinates_m @ self.to_place)
 
     def spectrum_axes(self) -> Floats:
@@ -212,7 +213,7 @@ class ZeroDoppler(Layout):
 
 
 class Plane(Layout):
-    """Any grid as the type PLANE, through its centre. A point off the plane goes where its range and Doppler meet it."""
+    """Any grid as the type PLANE, through its centre. A point off it goes where its range and Doppler meet it."""
 
     def __init__(self, image: PlacedImage, fields: StandardFields) -> None:
         super().__init__(image, fields)
@@ -242,7 +243,7 @@ class Plane(Layout):
             # Each point of the terrain is laid over onto the plane.
             normals, up = self._slant_normals(self.lattice_m), np.cross(*self.axes)
             laid_m = self.points_m - normals * ((self.points_m - self.centre_m) @ up)[:, None]
-            self.lattice_m = (laid_m - self.centre_m) @ self.axes.T
+            self.points_m, self.lattice_m = laid_m, (laid_m - self.centre_m) @ self.axes.T
 
     def _ground_axes(self, sight: Floats) -> tuple[Floats, Floats]:
         """Whichever of ±x and ±y lies nearest to the line of sight, and the one square to it."""
@@ -259,7 +260,7 @@ class Plane(Layout):
         return np.array([row, np.cross(self.up, row)]), None
 
     def _slant_normals(self, coordinates_m: Floats) -> Floats:
-        """[..., 3]: the direction in which range and Doppler stay as they are, scaled to rise a metre from the plane."""
+        """[..., 3]: the direction of constant range and Doppler, scaled to rise a metre from the plane."""
         gradients = self.sights(
             on_surface(self.aperture_times, coordinates_m), self.centre_m + coordinates_m @ self.axes
         )[1]

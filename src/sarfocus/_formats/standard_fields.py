@@ -39,9 +39,9 @@ class StandardFields:
                 form,
                 _NOMINAL_STEP_S,
             )
-            times_s = np.arange(acquisition.pulses) * _NOMINAL_STEP_S
+            times_s = np.arange(acquisition.pulses, dtype=np.float64) * _NOMINAL_STEP_S
         elif acquisition.passing:
-            times_s = times_s + acquisition.passing.middle_s - times_s[[0, -1]].mean()
+            times_s = times_s + (acquisition.passing.middle_s - float(times_s[[0, -1]].mean()))
         # The clock starts at a whole millisecond, before the first pulse is sent.
         zero_s = np.floor((times_s[0] - 4 * range_m / SPEED_OF_LIGHT_M_PER_S) * 1e3) / 1e3
         try:

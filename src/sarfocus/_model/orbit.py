@@ -31,7 +31,7 @@ class Orbit(Value):
         """[..., 3]: the position, or its derivative of this order in time."""
         half_s = np.ptp(self.span_s) / 2
         series = chebyshev.chebder(self.series_m, derivative, scl=1 / half_s)
-        return np.moveaxis(chebyshev.chebval((times_s - self.span_s.mean()) / half_s, series), 0, -1)
+        return np.moveaxis(np.asarray(chebyshev.chebval((times_s - self.span_s.mean()) / half_s, series), float), 0, -1)
 
     def axes(self, times_s: float | Floats, look: str) -> tuple[Floats, Floats, Floats]:
         """[..., 3] each: unit vectors along the velocity, towards the side looked at, and away from the Earth."""

@@ -70,7 +70,7 @@ class Passing:
         points_m = orbit.points_m(times_s, range_m, height_m + line.frame.origin[2], line.look)
         speeds = np.sqrt(orbit.speed_squared(times_s, points_m))
         sines = -self.doppler_hz(np.broadcast_to(range_m, speeds.shape)) * self.wavelength_m / (2 * speeds)
-        sines = np.clip(np.linspace(*sines, count), -0.9, 0.9)
+        sines = np.clip(np.linspace(sines[0], sines[1], count), -0.9, 0.9)
         since_s = range_m * sines / np.sqrt(1 - sines**2) / speeds
         return since_s, np.linalg.norm(orbit.at(times_s + since_s) - points_m, axis=-1)
 
