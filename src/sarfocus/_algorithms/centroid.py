@@ -77,7 +77,7 @@ def unfolded(acquisition: Acquisition, lines: Array, ranges_m: Floats, spacing_m
     # Twice the spread of a Gaussian spectrum with this coherence.
     half_band = min(math.sqrt(-2 * math.log(np.clip(abs(lag_one), 1e-6, 0.999))) / np.pi, 0.45)
     offsets, profiles = _looks(lines, folded, half_band)
-    scores = np.array([_agreement(profiles, ranges_m, (each + offsets) * sine_a_turn) for each in turns])
+    scores = _agreements(profiles, ranges_m, (turns[:, None] + offsets) * sine_a_turn)
     second, best = np.sort(scores)[-2:]
     if best > 6 and best - second > max(2.5, 0.002 * best):
         return Unfolded(float(turns[scores.argmax()]) / spacing_m, "migration")
@@ -105,17 +105,22 @@ def _looks(lines: Array, folded: float, half_band: float) -> tuple[Floats, Float
     return bins.reshape(_LOOKS, share).mean(axis=1) / length - folded, fft.irfft(fft.rfft(detail), 2 * _FINER * cells)
 
 
-def _agreement(profiles: Floats, ranges_m: Floats, sines: Floats) -> float:
-    """How well the looks' features line up if they are seen at these sines, in standard deviations of chance."""
+def _agreements(profiles: Floats, ranges_m: Floats, sines: Floats) -> Floats:
+    """[guess]: how well the looks' features line up if seen at `sines` [guess, look], in deviations of chance."""
     cosines = np.sqrt(1 - np.clip(sines, -0.99, 0.99) ** 2)
-    halves_m = np.linspace(ranges_m[0], ranges_m[-1], 2 * len(ranges_m) - 1)
-    places = (np.outer(cosines[_LOOKS // 2] / cosines, halves_m) - ranges_m[0]) / (ranges_m[1] - ranges_m[0])
-    # Both ends of a profile are zero.
-    index = np.clip(np.rint(places * 2 * _FINER), 0, profiles.shape[1] - 1).astype(np.intp)
-    aligned = np.take_along_axis(profiles, index, axis=1)
+    stretches = cosines[:, _LOOKS // 2, None] / cosines
+    shifts = (stretches - 1) * ranges_m[0] / (ranges_m[1] - ranges_m[0]) * 2 * _FINER + 0.5
+    profiles = profiles / (np.abs(profiles).max() or 1)
+    singles, halves = profiles.astype(np.float32), _FINER * np.arange(2 * len(ranges_m) - 1, dtype=np.float32)
+    sums, squares = np.zeros((len(sines), len(halves)), np.float32), np.zeros(len(sines))
+    for profile, stretch, shift in zip(singles, *np.array([stretches.T, shifts.T], np.float32), strict=True):
+        # Both ends of a profile are zero.
+        aligned = profile.take((np.outer(stretch, halves) + shift[:, None]).astype(np.intp), mode="clip")
+        sums += aligned
+        squares += np.vecdot(aligned, aligned)
     variances = profiles.var(axis=1)
-    chance = math.sqrt(4 * len(halves_m) * max(variances.sum() ** 2 - variances @ variances, 1e-300))
-    return float(np.sum(aligned.sum(axis=0) ** 2) - np.sum(aligned**2)) / chance
+    chance = math.sqrt(4 * len(halves) * max(variances.sum() ** 2 - variances @ variances, 1e-300))
+    return np.asarray((np.vecdot(sums, sums) - squares) / chance)
 
 
 def _turns_by_frequency(acquisition: Acquisition, lines: Array, cell_m: float, folded: float) -> tuple[float, float]:

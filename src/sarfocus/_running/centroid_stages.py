@@ -9,6 +9,7 @@ from sarfocus._algorithms.matched_filter import replica_samples
 from sarfocus._algorithms.range_lines import held_ranges_m, range_lines
 from sarfocus._algorithms.swath import cosine
 from sarfocus._algorithms.uneven_pulses import pulse_azimuths_m
+from sarfocus._devices.threads import cut
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.beam import Beam
 from sarfocus._model.errors import InputError, notices
@@ -17,7 +18,7 @@ from sarfocus._model.values import Array, Floats
 from sarfocus._model.waveforms import Compressed, Pulsed
 from sarfocus._running.pieces import about, falling, levelled, read_runs, spread
 
-_PROBES, _PROBE_PULSES = 192, 8
+_FEWEST_PROBES, _MOST_PROBES, _PROBE_PULSES, _PROBED_SAMPLES = 32, 192, 8, 1 << 22
 _PIECE_PULSES, _PIECE_RANGES = 2048, 1024
 _CHECK_PROBES, _CHECK_PULSES, _CHECK_SAMPLES = 16, 3, 1024
 # A centroid that is off by this share of the band summed costs about a decibel, and raises the ghosts.
@@ -97,7 +98,8 @@ def estimate_centroid(acquisition: Acquisition, samples: Samples) -> Centroid:
         )
     samples, speed = falling(samples, acquisition), acquisition.line.speed_m_per_s
     assert speed is not None
-    runs, steps_m = spread(acquisition.pulses, _PROBES, _PROBE_PULSES), np.diff(pulse_azimuths_m(acquisition))
+    count = min(max(_PROBED_SAMPLES // _PROBE_PULSES // acquisition.per_pulse, _FEWEST_PROBES), _MOST_PROBES)
+    runs, steps_m = spread(acquisition.pulses, count, _PROBE_PULSES), np.diff(pulse_azimuths_m(acquisition))
     probes = _lines(acquisition, samples, runs, ranges_m).reshape(len(runs), -1, len(ranges_m))
 
     probe, cell = liveliest(probes, _PIECE_PULSES * len(runs) // acquisition.pulses, _PIECE_RANGES)
@@ -156,10 +158,8 @@ def centroid_warnings(acquisition: Acquisition, samples: Samples) -> list[str]:
     ranges_m = held_ranges_m(narrow, samples.is_real)
     if len(ranges_m) < 32 or not echoes.any() or tail > 16 * _CHECK_SAMPLES:
         return []
-    sines, ratio = (
-        acquisition.squint_sine(ranges_m[[0, len(ranges_m) // 2, -1]]),
-        acquisition.speed_ratio(ranges_m.mean()),
-    )
+    sines = np.asarray(acquisition.squint_sine(ranges_m[[0, len(ranges_m) // 2, -1]]))
+    ratio = acquisition.speed_ratio(ranges_m.mean())
     lines = range_lines(narrow, echoes, pulses, 1).from_the_line(ranges_m, sines[1])
 
     # The stated centroid is taken out first, so that pulses at any spacing agree if it is right.
@@ -186,19 +186,16 @@ def centroid_warnings(acquisition: Acquisition, samples: Samples) -> list[str]:
 
 
 def _lines(acquisition: Acquisition, samples: Samples, runs: list[range], ranges_m: Floats, sine: float = 0.0) -> Array:
-    """[pulse, range] of these runs, compressed a few at a time."""
-    pulses = np.concatenate(runs)
-    echoes, step = levelled(read_runs(samples, runs)), max(1, (1 << 20) // samples.shape[1])
-    on_samples = acquisition.track.kind != "measured" and not np.ndim(
-        getattr(acquisition.waveform, "first_sample_delay_s", ())
-    )
-    blocks = (slice(start, start + step) for start in range(0, len(pulses), step))
-    return np.concatenate(
-        [
-            range_lines(acquisition, echoes[each], pulses[each], 1 if on_samples else 4).from_the_line(ranges_m, sine)
-            for each in blocks
-        ]
-    )
+    """[pulse, range] of these runs, read and compressed a few at a time, and levelled."""
+    window_stays = not np.ndim(getattr(acquisition.waveform, "first_sample_delay_s", ()))
+    oversampling = 1 if window_stays and acquisition.track.kind != "measured" else 4
+    most, lines = max(1, (1 << 18) // samples.shape[1]), []
+    blocks = [block for run in runs for block in cut(run, most)]
+    for group in cut(range(len(blocks)), most // len(blocks[0])):
+        some = blocks[group.start : group.stop]
+        compressed = range_lines(acquisition, read_runs(samples, some), np.concatenate(some), oversampling)
+        lines.append(compressed.from_the_line(ranges_m, sine))
+    return levelled(np.concatenate(lines))
 
 
 def _sines(acquisition: Acquisition, frequencies: Floats, range_m: float | Floats) -> Floats:

@@ -17,7 +17,6 @@ from sarfocus._model.samples import as_samples
 from sarfocus._model.waveforms import Compressed, Pulsed
 from sarfocus._running.centroid_stages import Centroid, centroid_warnings, estimate_centroid, why_no_centroid
 from sarfocus._running.check_pieces import Guess, Pieces, Sharpness, scaled_key
-from sarfocus._running.examination import mended
 from sarfocus._running.faults import find_faults
 
 # How far peak and contrast must rise together. A wrong sign can give a mirrored image that is a little sharper than
@@ -25,6 +24,8 @@ from sarfocus._running.faults import find_faults
 # where the echoes' migration says the same.
 _SIGN_DB, _NUMBER_DB, _PART_OF_A_PRF_DB, _CONFIRMED_DB = 4.0, 2.0, 7.0, 0.5
 _WIDEST_STEP, _NEAR_STEP, _FINEST_STEP = 0.28, 0.0175, 4e-4
+# Between these, what the two neighbours lose together shows the top of a peak.
+_LEVEL_DB, _PARABOLIC_DB = 0.01, 6.0
 # A range that is off by this many cells could as well be the cables' doing.
 _OFFSET_CELLS = 3
 _ROUNDS = 3
@@ -69,8 +70,11 @@ def check(layouts: Mapping[str, Echoes]) -> Findings:
             if search.best.layout not in layouts:
                 break
             search.centroids()
+            if number and search.best == before:
+                break
+            before = search.best
             search.scales()
-            if search.best == before or (number and replace(search.best, scale=before.scale) == before):
+            if search.best == before:
                 break
         search.undo_what_is_idle()
         return search.findings()
@@ -105,12 +109,9 @@ class _Search:
         if why_no_centroid(acquisition) or echoes.beam._is_estimated or not len(held_ranges_m(acquisition, False)):
             return
         assert acquisition.line.speed_m_per_s is not None
-        stated_hz, prf_hz = (
-            stated_centroid_hz(acquisition, samples.is_real),
-            acquisition.line.speed_m_per_s / acquisition.line.spacing_m,
-        )
-        wholes = {-1, 1}
-        by_db = _NUMBER_DB
+        stated_hz = stated_centroid_hz(acquisition, samples.is_real)
+        prf_hz = acquisition.line.speed_m_per_s / acquisition.line.spacing_m
+        wholes, by_db = {-1, 1}, _NUMBER_DB
         if centroid := self._centroid():
             off = (centroid.middle_hz - stated_hz) / prf_hz
             if abs(off - round(off)) > 0.1:
@@ -125,19 +126,10 @@ class _Search:
         self._take_the_sharpest(self._at(stated_hz + each * prf_hz for each in sorted(wholes)), by_db)
 
     def scales(self) -> None:
-        """Blur grows steadily on either side of the right value, so steps that halve find it."""
         acquisition = self._pieces.layouts[self.best.layout]._acquisition
         if not (key := scaled_key(acquisition.track)):
             return
-        middle = self.best
-        nearby = (replace(middle, scale=middle.scale * math.exp(each)) for each in (-_NEAR_STEP, _NEAR_STEP))
-        step = _NEAR_STEP if self._score(middle) > max(map(self._score, nearby)) + _SIGN_DB else _WIDEST_STEP
-        while step > _FINEST_STEP:
-            three = [replace(middle, scale=middle.scale * math.exp(each)) for each in (0, -step, step)]
-            scores = [self._score(each) for each in three]
-            middle, step = three[int(np.argmax(scores))], step / 2
-            if max(scores) < min(scores) + 0.5 and step < 0.02:
-                break
+        middle = self._sharpest_scale()
         sharpness, present = self._pieces.sharpness(middle), self._pieces.sharpness(self.best)
         if sharpness is None or (self.best.scale == 1 and not sharpness.beats(present, _NUMBER_DB)):
             return
@@ -148,10 +140,11 @@ class _Search:
             self.best = middle
         else:
             total_m = acquisition.waveform.range_offset_m + offset_m
+            way = "farther" if offset_m > 0 else "nearer"
             self._notes = [
-                f"The echoes' delay puts the brightest point {abs(offset_m):.2g} m {'farther' if offset_m > 0 else 'nearer'} "
-                f"than their phase does. Cables worth a range_offset_m of {total_m:.2g} would explain that, and so would "
-                f"a {key[0]} of {key[1] * middle.scale:.4g}. Sharpness cannot tell which."
+                f"The echoes' delay puts the brightest point {abs(offset_m):.2g} m {way} than their phase does. Cables "
+                f"worth a range_offset_m of {total_m:.2g} would explain that, and so would a {key[0]} of "
+                f"{key[1] * middle.scale:.4g}. Sharpness cannot tell which."
             ]
 
     def undo_what_is_idle(self) -> None:
@@ -172,10 +165,31 @@ class _Search:
             if sharpness and (other := pieces.sharpness(guess)) and other.has_points
             if other.score > sharpness.score - _SIGN_DB
         ]
-        acquisition, samples = echoes._acquisition, as_samples(echoes.samples)
-        faults = find_faults(acquisition, samples)
-        notes = faults.notes(acquisition.track.first_pulse) if faults else []
+        faults = find_faults(echoes._acquisition, as_samples(pieces.layouts[self.best.layout].samples))
+        notes = faults.notes(echoes.track.first_pulse) if faults else []
         return Findings(self.best, echoes, pieces.tried, mirrors, self._centroid(), notes + self._notes)
+
+    def _sharpest_scale(self) -> Guess:
+        """Blur grows steadily on either side of the right value, so steps that halve find it, and then a parabola."""
+
+        def scaled(guess: Guess, step: float) -> Guess:
+            return replace(guess, scale=guess.scale * math.exp(step))
+
+        def losses(guess: Guess, step: float) -> list[float]:
+            return [self._score(guess) - self._score(scaled(guess, each)) for each in (-step, step)]
+
+        middle = self.best
+        if self._score(middle) == -math.inf:
+            return middle
+        step = _NEAR_STEP if min(losses(middle, _NEAR_STEP)) > _SIGN_DB else _WIDEST_STEP
+        while step > _FINEST_STEP:
+            below, above = losses(middle, step)
+            if min(below, above) < 0:
+                middle = scaled(middle, -step if below < above else step)
+            elif _LEVEL_DB < below + above < _PARABOLIC_DB:
+                return max(middle, scaled(middle, step * (below - above) / (below + above) / 2), key=self._score)
+            step /= 2
+        return middle
 
     def _signs(self) -> list[Guess]:
         """The other guesses at the two signs."""
@@ -193,13 +207,13 @@ class _Search:
         return [replace(self.best, centroid_hz=float(round(each))) for each in centroids_hz]
 
     def _centroid(self) -> Centroid | None:
-        signs = replace(self.best, centroid_hz=None, scale=1.0)
-        if signs not in self._centroids:
-            self._centroids[signs], echoes = None, self._pieces.whole(self.best)
+        """The migration that settles the ambiguity goes as 1/speed², so another speed needs another estimate."""
+        key = replace(self.best, centroid_hz=None, scale=round(self.best.scale, 2))
+        if key not in self._centroids:
+            self._centroids[key], echoes = None, self._pieces.whole(self.best)
             with suppress(InputError):
-                samples = mended(echoes._acquisition, as_samples(echoes.samples))
-                self._centroids[signs] = estimate_centroid(echoes._acquisition, samples)
-        return self._centroids[signs]
+                self._centroids[key] = estimate_centroid(echoes._acquisition, as_samples(echoes.samples))
+        return self._centroids[key]
 
     def _score(self, guess: Guess) -> float:
         sharpness = self._pieces.sharpness(guess)

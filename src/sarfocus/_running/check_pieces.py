@@ -9,10 +9,11 @@ import numpy as np
 from sarfocus._algorithms.matched_filter import replica_samples
 from sarfocus._algorithms.range_lines import held_ranges_m, range_lines
 from sarfocus._devices.threads import cut
+from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.beam import Beam
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError
-from sarfocus._model.samples import as_samples
+from sarfocus._model.samples import Samples, as_samples
 from sarfocus._model.tracks import ArmTrack, MeasuredTrack, RailTrack, StraightTrack, Track
 from sarfocus._model.values import Array
 from sarfocus._model.waveforms import Compressed, Fmcw, Pulsed, Stepped, Waveform
@@ -21,7 +22,8 @@ from sarfocus._running.examination import examine, mended
 from sarfocus._running.pieces import about, read_runs, spread
 from sarfocus._running.planning import focus, outline
 
-_STRIP_PULSES, _STRIP_RANGES, _PROBES = 2048, 256, 96
+_FEWEST_STRIP_PULSES, _MOST_STRIP_PULSES, _STRIP_RANGES, _PROBES = 512, 2048, 256, 96
+_HELD_SAMPLES = 1 << 23
 _PULSES, _SAMPLES = 512, 512
 _PIXEL_PULSES = 1.5e8
 
@@ -78,7 +80,7 @@ def scaled_key(track: Track) -> tuple[str, float] | None:
 
 
 def swept_otherwise(waveform: Waveform, per_pulse: int, sweep: str) -> Waveform:
-    """A sweep that is "negated" changes the sign alone, and "reversed" runs through the same band from its other end."""
+    """A "negated" sweep changes its sign alone, and a "reversed" one runs through the same band from its other end."""
     if not sweep or isinstance(waveform, Compressed):
         return waveform
     if isinstance(waveform, Stepped):
@@ -104,10 +106,17 @@ class Pieces:
         self.layouts = layouts
         self.tried: dict[Guess, Sharpness | None] = {}
         self._pieces: dict[Guess, _Piece] = {}
+        self._samples: dict[str, Samples] = {}
 
     def whole(self, guess: Guess) -> Echoes:
+        """The recording under this guess, without its bias and invalid pulses."""
         echoes = self.layouts[guess.layout]
-        samples = as_samples(echoes.samples)
+        if guess.layout not in self._samples:
+            samples = mended(echoes._acquisition, as_samples(echoes.samples))
+            # A small file is read once, since a compressed one is slow to probe.
+            is_small = math.prod(samples.shape) <= _HELD_SAMPLES
+            self._samples[guess.layout] = as_samples(np.asarray(samples)) if is_small else samples
+        samples = self._samples[guess.layout]
         waveform = swept_otherwise(echoes.waveform, samples.shape[1], guess.sweep)
         return _moved(
             replace(echoes, samples=samples.conjugated() if guess.conjugate else samples, waveform=waveform), guess
@@ -187,7 +196,7 @@ def _of_sampled(echoes: Echoes) -> tuple[Echoes, float]:
     """The liveliest pulses and ranges, compressed, and the power that noise would have in one of them."""
     acquisition, waveform = echoes._acquisition, echoes.waveform
     assert isinstance(waveform, Pulsed | Compressed)
-    samples, runs = mended(acquisition, as_samples(echoes.samples)), spread(acquisition.pulses, _PROBES, 1)
+    samples, runs = as_samples(echoes.samples), spread(acquisition.pulses, _PROBES, 1)
     probes, ranges_m = read_runs(samples, runs), held_ranges_m(acquisition, False)
     level = float(np.sqrt(np.mean(np.square(np.abs(probes), dtype=np.float64))))
     if not level or not len(ranges_m):
@@ -202,20 +211,14 @@ def _of_sampled(echoes: Echoes) -> tuple[Echoes, float]:
         return np.take_along_axis(values, (np.array(cells) - shifts[pulses]) % values.shape[1], axis=1)
 
     held = held[: len(ranges_m)]
-    along = _STRIP_PULSES * len(runs) // acquisition.pulses
+    length = _strip_pulses(acquisition, float(ranges_m.mean()))
+    along = length * len(runs) // acquisition.pulses
     probe, cell = liveliest(taken(lines.values, lines.pulses, held)[:, None], along, _STRIP_RANGES)
-    pulses, cells = (
-        about(runs[probe].start, _STRIP_PULSES, range(acquisition.pulses)),
-        about(held[cell], _STRIP_RANGES, held),
-    )
-    compressed = [
-        taken(
-            range_lines(acquisition, read_runs(samples, [each]) / level, np.array(each), 1).values,
-            np.array(each),
-            cells,
-        )
-        for each in cut(pulses, max((1 << 19) // acquisition.per_pulse, 1))
-    ]
+    pulses = about(runs[probe].start, length, range(acquisition.pulses))
+    cells, compressed = about(held[cell], _STRIP_RANGES, held), []
+    for block in cut(pulses, max((1 << 17) // acquisition.per_pulse, 1)):
+        lines = range_lines(acquisition, read_runs(samples, [block]), np.array(block), 1)
+        compressed.append(taken(lines.values, lines.pulses, cells) / level)
     delays_s = (acquisition.first_delay_s() + (cells.start - shifts[:, 0]) / waveform.sample_rate_hz)[pulses]
     narrow = Compressed(
         carrier_hz=waveform.carrier_hz,
@@ -224,9 +227,16 @@ def _of_sampled(echoes: Echoes) -> tuple[Echoes, float]:
         first_sample_delay_s=delays_s if np.ptp(delays_s) else float(delays_s[0]),
         wave_speed_m_per_s=waveform.wave_speed_m_per_s,
     )
-    return Echoes(np.concatenate(compressed), narrow, echoes.track._crop(pulses), echoes.beam), 1 / replica_samples(
-        waveform
-    )
+    piece = Echoes(np.concatenate(compressed), narrow, echoes.track._crop(pulses), echoes.beam)
+    return piece, 1 / replica_samples(waveform)
+
+
+def _strip_pulses(acquisition: Acquisition, range_m: float) -> int:
+    """A little more than an aperture, which at most spans one PRF of Doppler."""
+    if not acquisition.is_nearly_straight:
+        return _MOST_STRIP_PULSES
+    aperture = acquisition.wavelength_m * range_m / (2 * acquisition.line.spacing_m**2)
+    return int(min(max(1.2 * aperture, _FEWEST_STRIP_PULSES), _MOST_STRIP_PULSES))
 
 
 def _of_swept(echoes: Echoes) -> tuple[Echoes, float]:
