@@ -93,6 +93,7 @@ class Stage:
 
     def __init__(self, worker: Worker, course: Course, number: int, spare: int) -> None:
         self._worker, self._axis, self.lines = worker, course.passes[number].axis, range(course.lines(number))
+        self.shape_after = course.shapes[number + 1]
         self._line_cost, self._itemsize = course.costs[number] / len(self.lines), course.dtype.itemsize
         with worker.guarded():
             self._prepared = worker.device.prepare_pass(

@@ -1,8 +1,8 @@
 """Runs passes on one device, with the scene resident there.
 
 Every pass works in place on one array, large enough for each shape that the scene takes. That array is the image itself
-whenever it can be. Only the first pass reads the samples and only the last writes the image, so on a GPU the transfers
-overlap those two.
+whenever it can be. On a GPU the transfers overlap the first pass and the last, where those work along rows. Strips of
+columns would cross some hosts' links at half speed, so a pass down columns has its rows carried by a pass of their own.
 """
 
 import threading
@@ -14,6 +14,7 @@ from typing import Any
 from sarfocus._devices.host_memory import aligned_empty
 from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import cut
+from sarfocus._model.passes import Axis
 from sarfocus._model.samples import Samples, as_samples, is_on_gpu
 from sarfocus._model.sinks import Sink, is_array
 from sarfocus._model.values import Array
@@ -49,15 +50,24 @@ class Residence:
         # The CPU keeps scratch space for each pass, where a GPU's passes share theirs.
         each = self._spare // len(course.passes) if worker.is_host else self._spare
         self._stages = [Stage(worker, course, number, each) for number in range(len(course.passes))]
+        has_room = all(given <= room for given, room in zip(course.shape, course.work_shape, strict=True))
+        self._way_up = self._carrier(course.passes[0].axis, course.shape) if has_room else []
+        self._way_down = self._carrier(course.passes[-1].axis, course.shapes[-1])
+
+    def _carrier(self, axis: Axis, shape: tuple[int, int]) -> list[Stage]:
+        if self._worker.is_host or axis == Axis.RANGE:
+            return []
+        return [Stage(self._worker, Course((copying(shape[1]),), shape, self._course.dtype), 0, self._spare)]
 
     def __call__(self, samples: Samples, pixels: Array | Sink, account: Account, progress: Progress) -> None:
-        worker, course, last = self._worker, self._course, len(self._stages) - 1
+        worker, course = self._worker, self._course
         direct, to_host = is_array(pixels), not is_on_gpu(pixels)
         at_home = direct and to_host == worker.is_host
         work = pixels if at_home and course.in_place else worker.space(course.work_shape, course.dtype)
-        source, share = samples, 1 / (len(self._stages) + (not direct))
-        for number, stage in enumerate(self._stages):
-            rows, columns = course.shapes[number + 1]
+        stages = self._way_up * (not samples.on_gpu) + self._stages + self._way_down * (direct and to_host)
+        source, last, share = samples, len(stages) - 1, 1 / (len(stages) + (not direct))
+        for number, stage in enumerate(stages):
+            rows, columns = stage.shape_after
             up, down = number == 0 and not samples.on_gpu, number == last and direct and to_host
             sink = pixels if number == last and direct else work[:rows, :columns]  # type: ignore[index]
             with _turn(worker, "up", up), _turn(worker, "down", down):

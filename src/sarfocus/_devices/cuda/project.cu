@@ -1,14 +1,14 @@
 // Adds a table's pulses to tiles. _model/tiles.py has the equation.
 //
-// 128 threads take a tile, eight pixels each. They first sort its pixels by range, so that a warp reads neighbouring
+// THREADS take a tile, a few pixels each. They first sort its pixels by range, so that a warp reads neighbouring
 // entries whatever the look direction or the terrain. A block's tiles lie at one range and share what they read.
-// example: project<float, float, 1, 1, false, false, false, 4>
-// example: project<float, float, 1, 2, true, false, true, 2>
-// example: project<float, double, 1, 1, true, true, false, 1>
-// example: project<double, double, 3, 2, true, true, true, 1>
+// example: project<float, float, 1, 1, false, false, false, 256, 2>
+// example: project<float, float, 1, 2, true, false, true, 128, 2>
+// example: project<float, double, 1, 1, true, true, false, 128, 1>
+// example: project<double, double, 3, 2, true, true, true, 128, 1>
 #include "echoes.cuh"
 
-constexpr int THREADS = 128, EACH = TILE_PIXELS / THREADS, WARP = 32;
+constexpr int WARP = 32;
 
 // details: [tile, plane, pixel]. sums: [slice, tile, pixel]. steps: to the next row and column, where there are no planes.
 struct Tiles {
@@ -36,9 +36,10 @@ __device__ inline Pixel<Offset> pixel_at(const Tiles &tiles, const Tile &tile, c
 }
 
 // A counting sort of the tile's places by range from this pulse. No pixel's value depends on the order.
-template <typename Offset>
+template <int THREADS, typename Offset>
 __device__ inline void sort_by_range(const Tiles &tiles, const Tile &tile, const Offset *details, const Pulse &pulse,
                                      int *counts, unsigned short *places) {
+    constexpr int EACH = TILE_PIXELS / THREADS;
     Vector<float> slope = {0, 0, 0};
     float curve = 0;
     for (const Vector<double> &antenna : pulse.antenna) {
@@ -59,10 +60,15 @@ __device__ inline void sort_by_range(const Tiles &tiles, const Tile &tile, const
     }
     __syncthreads();
     for (int k = 0; k < EACH; ++k) total += mine[k];
-    totals[threadIdx.x] = total;
+    int so_far = total;
+    for (int step = 1; step < WARP; step *= 2) {
+        const int earlier = __shfl_up_sync(~0u, so_far, step);
+        if (threadIdx.x % WARP >= step) so_far += earlier;
+    }
+    if (threadIdx.x % WARP == WARP - 1) totals[threadIdx.x / WARP] = so_far;
     __syncthreads();
-    total = 0;
-    for (int earlier = 0; earlier < threadIdx.x; ++earlier) total += totals[earlier];
+    total = so_far - total;
+    for (int earlier = 0; earlier < threadIdx.x / WARP; ++earlier) total += totals[earlier];
     for (int k = 0; k < EACH; ++k) {
         const int count = mine[k];
         mine[k] = total;
@@ -75,9 +81,10 @@ __device__ inline void sort_by_range(const Tiles &tiles, const Tile &tile, const
 }
 
 // The block is [THREADS, GROUP]. The grid is [groups of the `chosen` tiles, slices of the table's pulses].
-template <typename Real, typename Offset, int DEGREE, int ANTENNAS, bool BEAM, bool SWEEPS, bool VARIED, int GROUP>
+template <typename Real, typename Offset, int DEGREE, int ANTENNAS, bool BEAM, bool SWEEPS, bool VARIED, int THREADS, int GROUP>
 __global__ void __launch_bounds__(THREADS * GROUP, (sizeof(Offset) == sizeof(float) ? 4 : 2) / GROUP)
     project(const Tiles tiles, const Table table, const Window window, const int *chosen, int64 chosen_count) {
+    constexpr int EACH = TILE_PIXELS / THREADS;
     using Seen = View<Offset, ANTENNAS, BEAM, SWEEPS>;
     __shared__ Seen all_views[GROUP][THREADS];
     __shared__ unsigned short all_places[GROUP][TILE_PIXELS];
@@ -97,7 +104,7 @@ __global__ void __launch_bounds__(THREADS * GROUP, (sizeof(Offset) == sizeof(flo
     const Tile &tile = tiles.records[index];
     const Offset *details = (const Offset *)tiles.details + index * tiles.planes * TILE_PIXELS;
     Seen *views = all_views[threadIdx.y];
-    sort_by_range(tiles, tile, details, table.pulses[(first + stop) / 2], (int *)views, all_places[threadIdx.y]);
+    sort_by_range<THREADS>(tiles, tile, details, table.pulses[(first + stop) / 2], (int *)views, all_places[threadIdx.y]);
     const unsigned short *places = all_places[threadIdx.y] + threadIdx.x / WARP * WARP * EACH + threadIdx.x % WARP;
     Pixel<Offset> pixels[EACH];
     Complex<Real> sums[EACH];

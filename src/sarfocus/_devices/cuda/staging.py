@@ -79,15 +79,11 @@ def _in_pieces(
         with cupy.cuda.Device(lane.stream.device_id):
             carry(rows, _buffer.idle((rows.stop - rows.start, *shape[1:]), dtype), rows.start * row_bytes)
 
-    _share_rows(with_buffer, shape[0], row_bytes)
+    in_threads(with_buffer, shape[0], row_bytes)
 
 
-def in_threads(work: Callable[[slice], None], array: NDArray[Any]) -> None:
-    """Call `work` for pieces of the array's rows, on the staging threads and on this one."""
-    _share_rows(work, len(array), array.nbytes // len(array))
-
-
-def _share_rows(work: Callable[[slice], None], count: int, row_bytes: int) -> None:
+def in_threads(work: Callable[[slice], None], count: int, row_bytes: int) -> None:
+    """Call `work` for pieces of `count` rows of this size, on the staging threads and on this one."""
     threads = min(core_count(), _MOST_THREADS)
     piece_bytes = min(max(count * row_bytes // threads, _SMALLEST_PIECE_BYTES), _LARGEST_PIECE_BYTES)
     pieces = cut(range(count), max(1, piece_bytes // row_bytes))

@@ -18,7 +18,7 @@ from sarfocus._model.tiling import TILE_PIXELS
 from sarfocus._model.values import Array
 
 _THREADS = 256
-_DOWNLOAD_BYTES = 1 << 24
+_DOWNLOAD_BYTES = 1 << 25
 _PAGE_BYTES = 4096
 
 
@@ -100,17 +100,15 @@ class TileSums:
         runs, step = [run for runs in self._runs for run in runs], _PAGE_BYTES // sink.itemsize
 
         def touch(share: slice) -> None:
-            for top, rows, _, columns in runs[
-                share.start * len(runs) // len(sink) : share.stop * len(runs) // len(sink)
-            ]:
+            for top, rows, _, columns in runs[share]:
                 sink[top : top + rows, columns][:, ::step] = 0
 
-        in_threads(touch, sink)
+        in_threads(touch, len(runs), max(1, sink.nbytes // len(runs)))
 
     @staticmethod
     def _unpack(strip: NDArray[Any], runs: list[tuple[int, int, slice, slice]], sink: NDArray[Any]) -> None:
         def copy(share: slice) -> None:
-            for top, rows, packed, columns in runs:
-                sink[top : top + rows, columns][share] = strip[:rows, packed][share]
+            for top, rows, packed, columns in runs[share]:
+                sink[top : top + rows, columns] = strip[:rows, packed]
 
-        in_threads(copy, strip)
+        in_threads(copy, len(runs), strip.nbytes // len(runs))

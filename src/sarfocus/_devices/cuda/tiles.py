@@ -26,9 +26,9 @@ PIECES = {8: Pieces(8, degree=1, taps=12), 16: Pieces(4, degree=3, taps=16)}
 
 _THREADS = 128
 _TILES_A_PROCESSOR = 4
-_TABLE_BYTES, _MOST_PULSES = 1 << 30, 1 << 15
+_TABLE_BYTES, _MOST_PULSES = 1 << 31, 1 << 15
 # A block of this many pulses or more pays for sorting a tile's pixels.
-_WORTHWHILE_PULSES, _BLOCKS = 512, 16
+_WORTHWHILE_PULSES, _BLOCKS = 1024, 16
 _FEWEST_PULSES_A_SLICE, _WAVES = 64, 4
 
 
@@ -40,11 +40,12 @@ class CudaTiles:
         self._stream = cupy.cuda.Stream(non_blocking=True)
         self._pieces = pieces = PIECES[dtype.itemsize]
         real, offset_type, tiling = np.finfo(dtype).dtype, work.offset_type(dtype), work.tiling
-        # As many tiles to a block as its shared memory has room for.
         is_light = offset_type == np.float32 and not work.sweeps
-        self._group = 1 if not is_light else 2 if work.bistatic or tiling.has_beam else 4
+        # The plainest kernel needs so few registers that twice the warps fit, and they hide its loads.
+        is_plain = is_light and not (work.bistatic or tiling.has_beam or tiling.planes > 3)
+        self._threads, self._group = _THREADS * (1 + is_plain), 1 + is_light
         traits = (1 + work.bistatic, tiling.has_beam, work.sweeps, tiling.planes > 3)
-        self._project = compiled("project", real, offset_type, pieces.degree, *traits, self._group)
+        self._project = compiled("project", real, offset_type, pieces.degree, *traits, self._threads, self._group)
         self._run = 64 // real.itemsize
         self._tabulate = compiled("tabulate", real, pieces.degree, pieces.taps, self._run)
         self._weights, self._window = uploaded(pieces.weights.astype(real)), uploaded(work.window.polynomial)
@@ -111,7 +112,7 @@ class CudaTiles:
                 window = structure(self._window.data.ptr, len(self._work.window.polynomial))
                 grid = (-(-count // self._group), sums.slices)
                 arguments = (sums.argument, table, window, chosen, count)
-                self._project(grid, (_THREADS, self._group), arguments, stream=self._stream)
+                self._project(grid, (self._threads, self._group), arguments, stream=self._stream)
             progress(max(number - 1, 0) / len(blocks))
 
     def _fill_table(self, profiles: Any, band: Band, records: Any, block: range) -> Any:

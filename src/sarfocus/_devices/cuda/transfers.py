@@ -20,7 +20,6 @@ from sarfocus._model.values import Array
 
 _runtime = cupy.cuda.runtime
 _PINNED_MEMORY = 1  # cudaMemoryTypeHost
-_TAKE_TURNS = True
 
 
 class Uploads:
@@ -107,7 +106,7 @@ class _Direction:
 
     def copy(self, target: tuple[int, int], source: tuple[int, int], width: int, rows: int, lane: Lane) -> None:
         """`target` and `source` are each an address and a pitch. All but `rows` count bytes."""
-        if self._free is not None and _TAKE_TURNS:
+        if self._free is not None:
             lane.stream.wait_event(self._free)
         if target[1] == source[1] == width:
             _runtime.memcpyAsync(target[0], source[0], width * rows, _runtime.memcpyDefault, lane.stream.ptr)
