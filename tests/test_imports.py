@@ -16,8 +16,8 @@ LAYERS = [
     {"_model"},
     {"_algorithms", "_devices"},
     {"_running"},
-    {"_formats", "_quality", "_simulation"},
-    {"_monitoring"},
+    {"_formats", "_quality"},
+    {"_monitoring", "_simulation"},
     {"_cli"},
     {"__init__", "__main__"},
 ]

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from sarfocus._model.waveforms import Compressed, Fmcw, Pulsed, Stepped
     from sarfocus._running.planning import focus, plan
     from sarfocus._running.plans import Plan
+    from sarfocus._simulation.scenes import simulate
 
 __all__ = [
     "AccuracyWarning",
@@ -45,6 +46,7 @@ __all__ = [
     "focus",
     "plan",
     "read",
+    "simulate",
     "write",
 ]
 
@@ -59,6 +61,7 @@ _HOMES = {
     "_model.waveforms": ("Compressed", "Fmcw", "Pulsed", "Stepped"),
     "_running.planning": ("focus", "plan"),
     "_running.plans": ("Plan",),
+    "_simulation.scenes": ("simulate",),
 }
 
 if not TYPE_CHECKING:

@@ -208,7 +208,7 @@ def test_a_scene(tmp_path):
     for spoilt, words in (
         (text.replace("phase_deg", "phase"), "Target 2: .* Did you mean phase_deg"),
         (text.split("[[")[0], "needs targets"),
-        (text + "[reflectivity]", r"\[reflectivity\] is not supported"),
+        (text + "[reflectivity]", r"\[reflectivity\] lacks file"),
     ):
         path.write_text(spoilt)
         with pytest.raises(sarfocus.InputError, match=words):

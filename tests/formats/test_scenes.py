@@ -7,7 +7,7 @@ from truth import compressed_echoes, error_db
 
 import sarfocus
 from sarfocus._formats.scene import read_scene
-from sarfocus._simulation.points import simulate_points
+from sarfocus._simulation.scenes import simulate_scene
 
 LINE = {"speed_m_per_s": 100, "prf_hz": 500, "height_m": 900}
 TIMES_S = np.arange(400) / 500
@@ -22,7 +22,7 @@ def scene(folder, track=LINE, **tables):
 
 
 def assert_echoes_from(positions_m, made, folder):
-    sarfocus.write(simulate_points(made), folder / "echoes.h5")
+    sarfocus.write(simulate_scene(made), folder / "echoes.h5")
     echoes = sarfocus.read(folder / "echoes.h5")
     assert_allclose(echoes.track.positions_m, positions_m, atol=1e-5)
     assert_allclose(echoes.track.times_s, TIMES_S)
@@ -42,7 +42,7 @@ def test_motion_gives_a_measured_track_that_is_stored_with_the_echoes(tmp_path):
 
 def test_motion_leaves_the_beam_as_it_was(tmp_path):
     slow = LINE | {"prf_hz": 50}
-    steady, moving = (simulate_points(scene(tmp_path, slow, **more)).samples for more in ({}, {"motion": {}}))
+    steady, moving = (simulate_scene(scene(tmp_path, slow, **more)).samples for more in ({}, {"motion": {}}))
     assert not steady[-1].any()
     assert error_db(moving, steady) < -100
 

@@ -20,7 +20,7 @@ from sarfocus import (
 )
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.scene import Scene, Target
-from sarfocus._simulation.points import simulate_points
+from sarfocus._simulation.scenes import simulate_scene
 
 C = 299_792_458.0
 PULSES, SAMPLES = 24, 96
@@ -83,7 +83,7 @@ TRACKS = {
 
 def simulate(waveform, track, targets, beam=None, pulses=PULSES):
     acquisition = Acquisition(waveform, track, beam or Beam(), pulses, SAMPLES)
-    return simulate_points(Scene(acquisition=acquisition, targets=tuple(targets))).samples
+    return simulate_scene(Scene(acquisition=acquisition, targets=tuple(targets))).samples
 
 
 def closed_form(waveform, target, range_m, reference_m=250.0):
@@ -168,5 +168,5 @@ def test_a_target_that_no_pulse_sees_is_named(target, cause):
 
 
 def test_a_scene_too_large_for_memory_is_refused():
-    with pytest.raises(InputError, match="GB of memory"):
+    with pytest.raises(InputError, match="too large for memory"):
         simulate(WAVEFORMS["stepped"], RailTrack(spacing_m=0.01), TARGETS, pulses=10**12)

@@ -43,7 +43,7 @@ def bands(
     pulses["sender_m"], pulses["receiver_m"] = acquisition.sender_m, antennas_m(acquisition)[-1]
     pulses["centre_m"], pulses["heading"] = acquisition.phase_centre_m, acquisition.heading
     pulses["facing"], pulses["gain"] = facing(acquisition), by_pulse
-    reach_m = _reach_m(tiling)
+    reach_m = tiling_reach_m(tiling)
     if isinstance(acquisition.waveform, Pulsed | Compressed):
         return (_sampled(acquisition, pulses, reach_m, window),)
     count = acquisition.per_pulse
@@ -163,7 +163,7 @@ def _gate(pulses: NDArray[np.void], reach_m: Floats) -> tuple[int, int]:
     return math.floor(np.nanmin(positions)) - _SPARE_SAMPLES, math.ceil(np.nanmax(positions)) + _SPARE_SAMPLES
 
 
-def _reach_m(tiling: Tiling) -> Floats:
+def tiling_reach_m(tiling: Tiling) -> Floats:
     """[2, pulse]: bounds on the ranges of the pixels that each pulse sees, from spheres round groups of tiles.
 
     They are NaN for a pulse that sees none.

@@ -35,8 +35,10 @@ _GUARD_SAMPLES = 32
 _TOLERATED_LOSS = 1e-3
 
 
-def chirp_scaling(acquisition: Acquisition, grid: RadarGrid, window: Window, pad: bool) -> PassWork:
-    doppler = doppler_axis(acquisition, grid, window, pad)
+def chirp_scaling(
+    acquisition: Acquisition, grid: RadarGrid, window: Window, pad: bool, pattern: Window | None = None
+) -> PassWork:
+    doppler = doppler_axis(acquisition, grid, window, pad, pattern)
     chirps = raw_chirps(acquisition, window)
     if chirps is None or _Scaling(doppler, chirps).band_lost().max() > _TOLERATED_LOSS:
         chirps = remade_chirps(doppler, window, pad)

@@ -118,14 +118,19 @@ class DopplerAxis:
         )
 
 
-def doppler_axis(acquisition: Acquisition, grid: RadarGrid, window: Window, pad: bool) -> DopplerAxis:
-    """With `pad`, the transform is long enough that no echo wraps round onto the grid."""
+def doppler_axis(
+    acquisition: Acquisition, grid: RadarGrid, window: Window, pad: bool, pattern: Window | None = None
+) -> DopplerAxis:
+    """With `pad`, the transform is long enough that no echo wraps round onto the grid.
+
+    An antenna's `pattern` takes the window's place, and spans the beam however short the track is.
+    """
     line, wavelength_m = acquisition.line, acquisition.wavelength_m
     ranges_m = np.maximum(grid.range, wavelength_m)
     ratio, half_band = acquisition.speed_ratio(ranges_m), acquisition.bandwidth_hz / acquisition.centre_hz / 2
     beam = np.clip(acquisition.beam_sines(ranges_m), -STEEPEST_SINE, STEEPEST_SINE)
-    short = acquisition.beam_outlasts_track(float(ranges_m.mean()))
-    flat, over_beam = Window(), Window() if short else window
+    short = pattern is None and acquisition.beam_outlasts_track(float(ranges_m.mean()))
+    flat, over_beam = Window(), Window() if short else pattern or window
 
     sines = _within_reach(acquisition, grid, ranges_m, beam) if short and pad else beam
     slopes = sines * ratio

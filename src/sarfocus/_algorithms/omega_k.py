@@ -35,8 +35,15 @@ from sarfocus._model.windows import Window
 _GUARD_PIXELS = 16
 
 
-def omega_k(acquisition: Acquisition, grid: RadarGrid, window: Window, pad: bool, real_samples: bool) -> PassWork:
-    doppler = doppler_axis(acquisition, grid, window, pad)
+def omega_k(
+    acquisition: Acquisition,
+    grid: RadarGrid,
+    window: Window,
+    pad: bool,
+    real_samples: bool,
+    pattern: Window | None = None,
+) -> PassWork:
+    doppler = doppler_axis(acquisition, grid, window, pad, pattern)
     profiles = range_profiles(doppler, window, pad, real_samples=real_samples)
     mapping = _Mapping(doppler, profiles, pad)
 

@@ -8,17 +8,24 @@ from typer import Argument, Option
 from sarfocus._cli.messages import progress
 from sarfocus._cli.results import check_native, shown
 
+_ALGORITHMS = "For a map: auto, chirp-scaling, omega-k or time-domain."
+
 
 def simulate(
-    path: Annotated[Path, Argument(metavar="SCENE.toml", help="A radar, its track and its targets.")],
+    path: Annotated[Path, Argument(metavar="SCENE.toml", help="A radar, its track, and targets or a map.")],
     output: Annotated[Path, Option("--output", "-o", metavar="ECHOES.h5", help="The echoes to write: .h5 or .cphd.")],
+    algorithm: Annotated[str, Option(metavar="NAME", help=_ALGORITHMS)] = "auto",
+    devices: Annotated[str, Option(metavar="LIST", help="auto, cpu, cuda or cuda:N.")] = "auto",
+    precision: Annotated[str, Option(metavar="NAME", help="mixed or double.")] = "mixed",
+    memory: Annotated[str | None, Option(metavar="SIZE", help="The most of the host's memory, as in 2GB.")] = None,
+    scratch: Annotated[Path | None, Option(metavar="FOLDER", help="For scratch space. Else the output's.")] = None,
 ) -> None:
-    """Simulate the echoes of point targets."""
+    """Simulate the echoes of point targets and reflectivity maps."""
     from sarfocus._formats.files import write
     from sarfocus._formats.output import check_output
     from sarfocus._formats.reading import naming
     from sarfocus._formats.scene import read_scene
-    from sarfocus._simulation.points import simulate_points
+    from sarfocus._simulation.scenes import simulate_scene
 
     scene = read_scene(path)
     if output.suffix.lower() == ".cphd":
@@ -30,11 +37,10 @@ def simulate(
     else:
         check_native(output, [path, *scene.origin.files])
     with naming(path), progress("Simulating") as report:
-        echoes = simulate_points(scene, report)
+        folder = scratch or output.resolve().parent
+        echoes = simulate_scene(scene, algorithm, devices, precision, memory, folder, report)
     with progress("Writing"):
         write(echoes, output)
     acquisition, count = scene.acquisition, len(scene.targets)
-    print(
-        f"{shown(output)}: {acquisition.pulses} pulses × {acquisition.per_pulse} samples of {count} "
-        f"target{'' if count == 1 else 's'}"
-    )
+    parts = ["a map"] * bool(scene.reflectivity) + [f"{count} target{'' if count == 1 else 's'}"] * bool(count)
+    print(f"{shown(output)}: {acquisition.pulses} pulses × {acquisition.per_pulse} samples of {' and '.join(parts)}")

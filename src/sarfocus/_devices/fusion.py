@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sarfocus._model.passes import Multiply, Pass, Put, Regrid, Resample, Stolt, Take, Taper, Transform
+from sarfocus._model.passes import Multiply, Pass, Put, Regrid, Resample, Stolt, StoltAdjoint, Take, Taper, Transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Move:
         return self.keeps_places and self.take.length == self.source_length and self.multiply is None
 
 
-Operation: TypeAlias = Move | Transform | Resample | Stolt | Regrid
+Operation: TypeAlias = Move | Transform | Resample | Stolt | StoltAdjoint | Regrid
 
 
 @dataclass(frozen=True, eq=False)

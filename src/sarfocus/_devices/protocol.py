@@ -40,6 +40,22 @@ class PreparedTiles(Protocol):
         """
 
 
+class PreparedSpreading(Protocol):
+    """The adjoint of back-projection, as far as the profiles. It takes one call at a time."""
+
+    block: int
+    """How many pulses a run should have. It may have no more."""
+
+    def place(self, image: Array) -> Array:
+        """The host's contiguous image in the device's memory."""
+
+    def run(self, image: Array, number: int, pulses: range, profiles: Array, progress: Progress) -> None:
+        """Write what a placed image gives these pulses in band `number`, and wait for the end.
+
+        `profiles` is on the device and contiguous: [pulse, sample], as the band's compression leaves them.
+        """
+
+
 class Device(Protocol):
     name: str
     """As the option `devices` spells it."""
@@ -64,3 +80,6 @@ class Device(Protocol):
 
     def prepare_tiles(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> PreparedTiles:
         """Make ready back-projection onto pixels of complex `dtype`, in blocks of pulses that fit."""
+
+    def prepare_spreading(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> PreparedSpreading:
+        """Make ready the adjoint of that, with tables that fit."""

@@ -52,6 +52,7 @@ def _open_text(path: Path, keys: SampleKeys) -> Stored:
 
 _WITH_VARIABLES = {".npz": _open_npz, ".mat": _open_matlab, ".h5": _open_hdf5, ".hdf5": _open_hdf5}
 _CONTAINERS = _WITH_VARIABLES | {".npy": _open_npy, ".txt": _open_text, ".csv": _open_text, ".tsv": _open_text}
+ARRAY_SUFFIXES = tuple(_CONTAINERS)
 _MOST_ALONG_AN_AXIS = 1 << 27
 
 _ARRAY_KEYS = ("transpose", "channels", "channel", "channel_layout")

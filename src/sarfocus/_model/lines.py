@@ -3,7 +3,19 @@
 from dataclasses import replace
 from typing import assert_never
 
-from sarfocus._model.passes import Multiply, Pass, Put, Regrid, Resample, Separable, Step, Stolt, Take, Transform
+from sarfocus._model.passes import (
+    Multiply,
+    Pass,
+    Put,
+    Regrid,
+    Resample,
+    Separable,
+    Step,
+    Stolt,
+    StoltAdjoint,
+    Take,
+    Transform,
+)
 
 _ALL = slice(None)
 
@@ -31,9 +43,15 @@ def _step_of_lines(step: Step, lines: slice) -> Step:
         case Resample():
             return replace(step, shift=_terms(step.shift, lines, _ALL))
         case Stolt():
-            names = ("first", "step", "along", "turns_by_position", "turns_by_sample")
-            return replace(step, bins=step.bins / lines.step, **{name: getattr(step, name)[lines] for name in names})
+            return _stolt_of_lines(step, lines)
+        case StoltAdjoint():
+            return replace(step, stolt=_stolt_of_lines(step.stolt, lines))
     assert_never(step)
+
+
+def _stolt_of_lines(step: Stolt, lines: slice) -> Stolt:
+    names = ("first", "step", "along", "turns_by_position", "turns_by_sample")
+    return replace(step, bins=step.bins / lines.step, **{name: getattr(step, name)[lines] for name in names})
 
 
 def _part(multiply: Multiply, lines: slice, samples: slice, coarser: int) -> Multiply:

@@ -141,6 +141,14 @@ class Stolt:
 
 
 @dataclass(frozen=True, eq=False)
+class StoltAdjoint:
+    """y[l, j] = Σ_k conj(A[l, k, j])·x[l, k] for j < length, where A[l] is the matrix of `stolt`. Along range."""
+
+    stolt: Stolt
+    length: int
+
+
+@dataclass(frozen=True, eq=False)
 class Regrid:
     """y[k] = Σ_t weights[k, t]·x[(first[k] + t) mod n]: one banded matrix for all lines. Along azimuth."""
 
@@ -152,7 +160,7 @@ class Regrid:
         return len(self.first)
 
 
-Step: TypeAlias = Transform | Take | Put | Multiply | Resample | Stolt | Regrid
+Step: TypeAlias = Transform | Take | Put | Multiply | Resample | Stolt | StoltAdjoint | Regrid
 
 
 @dataclass(frozen=True, eq=False)

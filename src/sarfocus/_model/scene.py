@@ -1,12 +1,14 @@
-"""Points in a scene, and how each pulse sees them."""
+"""What a scene holds, and how each pulse sees a point of it."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.echoes import Origin
+from sarfocus._model.grids import Grid
 from sarfocus._model.tracks import ArmTrack, StraightTrack
 from sarfocus._model.values import Floats, Value
 
@@ -25,12 +27,33 @@ class Target(Value):
         self._check_numbers("x_m", "y_m", "z_m", "amplitude", "phase_deg")
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Reflectivity:
+    """Real or complex amplitudes, one for each pixel of an anchored grid.
+
+    With `speckle`, a pixel is a cell of clutter of mean power |value|². Without, it is a point of that amplitude.
+    """
+
+    values: NDArray[Any]
+    grid: Grid
+    speckle: bool
+    seed: int = 0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Scene:
-    """Targets, the acquisition that records them, and the files that described both."""
+    """Targets and a map, the radar that records them, and the files that described it all.
+
+    pattern: of the antenna, "flat" or "sinc". snr_db: the echoes' mean power over the noise's. bits: of I and of Q.
+    """
 
     acquisition: Acquisition
-    targets: tuple[Target, ...]
+    targets: tuple[Target, ...] = ()
+    reflectivity: Reflectivity | None = None
+    pattern: str = "flat"
+    snr_db: float | None = None
+    noise_seed: int = 0
+    bits: int | None = None
     origin: Origin = field(default=Origin(), repr=False)
 
 
@@ -59,6 +82,11 @@ def pulses_in_beam(acquisition: Acquisition, point_m: Floats, *, one_prf: bool) 
     """The pulses whose beam holds a point [3]. A beam without a width holds one PRF of Doppler, or else everything."""
     if acquisition.beam.width_deg is None and not one_prf:
         return np.arange(acquisition.pulses)
+    return places_in_beam(acquisition, point_m)[0]
+
+
+def places_in_beam(acquisition: Acquisition, point_m: Floats) -> tuple[NDArray[np.intp], Floats]:
+    """The pulses whose cone holds a point [3], and its place across each, from −½ to ½ in sin θ."""
     towards_m = stretched_m(acquisition, point_m, point_m - acquisition.phase_centre_m)
     slant_m = np.linalg.norm(towards_m, axis=1)
     ahead_m = np.sum(towards_m * acquisition.heading, axis=1)
@@ -70,4 +98,6 @@ def pulses_in_beam(acquisition: Acquisition, point_m: Floats, *, one_prf: bool) 
     inside = (least * slant_m <= ahead_m) & (ahead_m <= greatest * slant_m)
     if isinstance(acquisition.track, ArmTrack):
         inside &= np.sum(towards_m[:, :2] * acquisition.sender_m[:, :2], axis=1) > 0
-    return np.flatnonzero(inside)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        places = (ahead_m / slant_m - least) / (greatest - least) - 0.5
+    return np.flatnonzero(inside), np.nan_to_num(places[inside])

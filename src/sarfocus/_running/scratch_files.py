@@ -16,12 +16,13 @@ from sarfocus._model.sinks import FileRows, reserve
 from sarfocus._running.budget import in_words
 
 _PART_BYTES = 1 << 21
+_PART = "focus a part with --pulses=A:B or a smaller grid"
 
 
 @contextmanager
-def scratch_file(folder: Path, size: int, remedy: str = "") -> Iterator[IO[bytes]]:
+def scratch_file(folder: Path, size: int, remedy: str = "", smaller: str = _PART) -> Iterator[IO[bytes]]:
     """A file with room for `size` bytes, which is checked and reserved before any work is done."""
-    advice = f"Name another folder with --scratch{remedy}, or focus a part with --pulses=A:B or a smaller grid."
+    advice = f"Name another folder with --scratch{remedy}, or {smaller}."
     if size > (free := shutil.disk_usage(folder).free):
         raise InputError(
             f"The job is too large for memory, and needs {in_words(size)} of scratch space, but {folder} has "

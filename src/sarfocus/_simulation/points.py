@@ -4,69 +4,50 @@ No transform or interpolation is involved, so the result can judge the algorithm
 been reduced to a fraction of a turn.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sarfocus._devices.host_memory import free_host_bytes
-from sarfocus._model.acquisition import Acquisition
-from sarfocus._model.echoes import Echoes
-from sarfocus._model.errors import InputError, warn
+from sarfocus._model.errors import warn
 from sarfocus._model.placement import target_m
-from sarfocus._model.scene import Scene, Target, antennas_m, pulses_in_beam, ranges_m, stretched_m
-from sarfocus._model.tracks import OrbitTrack, StraightTrack
+from sarfocus._model.scene import Target, antennas_m, places_in_beam, ranges_m, stretched_m
 from sarfocus._model.values import Floats
 from sarfocus._model.waveforms import Compressed, Fmcw, Pulsed, Stepped
+from sarfocus._simulation.illumination import Illumination
 
 # The float64 temporaries of a block stay in the cache.
 _BLOCK_SAMPLES = 1 << 16
 
 
-def simulate_points(scene: Scene, progress: Callable[[float], None] | None = None) -> Echoes:
-    """The scene's echoes, complex64 [pulse, sample], with a flat beam and no noise.
+class PointEchoes:
+    """Warns, when it is made, of any target that the recording misses."""
 
-    A beam without a width lights one PRF of Doppler about its centre when the recording is a stripmap: pulsed or
-    compressed echoes on a straight track, or on a nearly straight, timed one with a stated centroid or squint.
-    Otherwise it lights everything. `progress` is called with the fraction done.
-    """
-    acquisition = scene.acquisition
-    samples = _silence(acquisition)
-    for number, target in enumerate(scene.targets):
-        point_m = target_m(acquisition, np.array([target.x_m, target.y_m, target.z_m]))
-        pulses = _pulses_that_see(acquisition, point_m, number + 1)
-        echo = _Echo(acquisition, target, point_m)
-        block = max(1, _BLOCK_SAMPLES // echo.length)
-        for start in range(0, len(pulses), block):
-            echo.add(samples, pulses[start : start + block])
-            if progress:
-                progress((number + min(1, (start + block) / len(pulses))) / len(scene.targets))
-    return Echoes(samples, acquisition.waveform, acquisition.track, acquisition.beam, _origin=scene.origin)
+    def __init__(self, targets: Sequence[Target], lit: Illumination) -> None:
+        acquisition, times_s, velocities = lit.acquisition, lit.acquisition.times_s, []
+        if isinstance(acquisition.waveform, Fmcw) and times_s is not None:
+            velocities = [np.gradient(antenna, times_s - times_s[0], axis=0) for antenna in antennas_m(acquisition)]
+        self._echoes = [_Echo(lit, target, number, velocities) for number, target in enumerate(targets, 1)]
+
+    def add(self, samples: NDArray[Any], pulses: range) -> None:
+        """Add to the complex samples [pulse, sample] of these pulses."""
+        for echo in self._echoes:
+            first, stop = np.searchsorted(echo.pulses, [pulses.start, pulses.stop])
+            step = max(1, _BLOCK_SAMPLES // echo.length)
+            for start in range(first, stop, step):
+                echo.add(samples, pulses.start, slice(start, min(start + step, stop)))
 
 
-def _silence(acquisition: Acquisition) -> NDArray[np.complex64]:
-    # The track and a target's geometry take some 250 bytes a pulse beside the samples.
-    needed, free = acquisition.pulses * (8 * acquisition.per_pulse + 250), free_host_bytes()
-    if needed > free:
-        raise InputError(
-            f"Simulating {acquisition.pulses} pulses of {acquisition.per_pulse} samples needs {needed / 1e9:.3g} GB of "
-            f"memory, but {free / 1e9:.3g} GB is free. Lower pulses or per_pulse."
-        )
-    return np.zeros((acquisition.pulses, acquisition.per_pulse), np.complex64)
-
-
-def _is_stripmap(acquisition: Acquisition) -> bool:
-    if not isinstance(acquisition.waveform, Pulsed | Compressed) or acquisition.times_s is None:
-        return False
-    pointed = acquisition.beam.doppler_centroid_hz is not None or acquisition.beam.squint_deg is not None
-    return isinstance(acquisition.track, StraightTrack | OrbitTrack) or (pointed and acquisition.is_nearly_straight)
-
-
-def _pulses_that_see(acquisition: Acquisition, point_m: Floats, number: int) -> NDArray[np.intp]:
-    """The pulses to which a target adds anything. Warns if the recording misses it."""
-    waveform = acquisition.waveform
+def _pulses_that_see(lit: Illumination, point_m: Floats, number: int) -> tuple[NDArray[np.intp], Floats]:
+    """The pulses to which a target adds anything, and the antenna's gain in each. Warns if there are none."""
+    acquisition, waveform = lit.acquisition, lit.acquisition.waveform
     unseen = f"No pulse sees target {number}, at ({', '.join(f'{each:.9g}' for each in point_m)}) m"
-    pulses = pulses_in_beam(acquisition, point_m, one_prf=_is_stripmap(acquisition))
+    if acquisition.beam.width_deg is None:
+        pulses, places = np.arange(acquisition.pulses), np.zeros(acquisition.pulses)
+    else:
+        pulses, places = places_in_beam(acquisition, point_m)
+    gains = lit.pattern(places) if lit.pattern else np.broadcast_to(1.0, pulses.shape)
     if not pulses.size:
         warn(f"{unseen}: the beam never passes over it. Move it, or lengthen the track.")
     elif isinstance(waveform, Pulsed | Compressed):
@@ -83,28 +64,29 @@ def _pulses_that_see(acquisition: Acquisition, point_m: Floats, number: int) -> 
             )
         # A chirp ends, but the side lobes of a compressed echo reach the samples from anywhere.
         if isinstance(waveform, Pulsed):
-            return pulses[recorded]
-    return pulses
+            return pulses[recorded], gains[recorded]
+    return pulses, gains
 
 
 class _Echo:
-    """The echo of one target, which spans `length` samples of a pulse."""
+    """The echo of one target, which spans `length` samples of each of its `pulses`."""
 
-    def __init__(self, acquisition: Acquisition, target: Target, point_m: Floats) -> None:
-        self.acquisition, self.point_m = acquisition, point_m
+    def __init__(self, lit: Illumination, target: Target, number: int, velocities: list[Floats]) -> None:
+        self.acquisition = acquisition = lit.acquisition
+        self.point_m, self.velocities = (
+            target_m(acquisition, np.array([target.x_m, target.y_m, target.z_m])),
+            velocities,
+        )
+        self.pulses, self.gains = _pulses_that_see(lit, self.point_m, number)
         self.amplitude, self.turns = target.amplitude, target.phase_deg / 360
-        waveform, times_s = acquisition.waveform, acquisition.times_s
+        waveform = acquisition.waveform
         self.length = acquisition.per_pulse
         if isinstance(waveform, Pulsed):
             self.length = min(self.length, waveform._replica_samples + 2)
-        self.velocities = []
-        if isinstance(waveform, Fmcw) and times_s is not None:
-            self.velocities = [
-                np.gradient(antenna, times_s - times_s[0], axis=0) for antenna in antennas_m(acquisition)
-            ]
 
-    def add(self, samples: NDArray[np.complex64], pulses: NDArray[np.intp]) -> None:
-        acquisition, waveform = self.acquisition, self.acquisition.waveform
+    def add(self, samples: NDArray[Any], first_pulse: int, some: slice) -> None:
+        """Add some of its pulses to samples that start at `first_pulse`."""
+        acquisition, waveform, pulses = self.acquisition, self.acquisition.waveform, self.pulses[some]
         speed, sample = waveform.wave_speed_m_per_s, np.arange(self.length, dtype=np.float64)
         delay_s = 2 * (self._range_m(pulses) + waveform.range_offset_m) / speed
         first = np.zeros(len(pulses), np.intp)
@@ -126,9 +108,11 @@ class _Echo:
                 since_s = lead_s + (first[:, None] + sample) / waveform.sample_rate_hz
                 envelope = (since_s >= 0) & (since_s < waveform.pulse_length_s)
                 turns = turns + waveform.chirp_rate_hz_per_s / 2 * (since_s - waveform.pulse_length_s / 2) ** 2
-        angle = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
-        echo = (np.cos(angle) + 1j * np.sin(angle)) * np.asarray(self.amplitude * envelope, np.float32)
-        for pulse, column, row in zip(pulses, first, echo, strict=True):
+        angle = (2 * np.pi * (turns - np.rint(turns))).astype(samples.real.dtype)
+        echo = (np.cos(angle) + 1j * np.sin(angle)) * (self.amplitude * self.gains[some, None] * envelope).astype(
+            angle.dtype
+        )
+        for pulse, column, row in zip(pulses - first_pulse, first, echo, strict=True):
             samples[pulse, column : column + self.length] += row
 
     def _range_m(self, pulses: NDArray[np.intp]) -> Floats:

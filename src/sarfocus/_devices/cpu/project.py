@@ -127,20 +127,26 @@ def project(
             if first < stop:
                 count = arrange(tile, details[index], layout, pulses[first], pulses[stop - 1], scratch)
                 for number in range(first, stop):
-                    row = number - table.first_pulse
-                    _add_pulse(tile, details.shape[1] > 3, layout, pulses[number], table, row, count, scratch)
+                    pulse, row = pulses[number], number - table.first_pulse
+                    seen, weighted, moves, range_m, share = see(
+                        tile, details.shape[1] > 3, layout, pulse, count, scratch
+                    )
+                    if seen:
+                        _add_echoes(tile, pulse, range_m, share, table, row, count, moves, weighted, scratch)
                 deliver(tile, layout, count, scratch, image)
 
 
 @inlined
-def _add_pulse(
-    tile: Any, varied: bool, layout: Any, pulse: Any, table: Any, row: int, count: int, scratch: Any
-) -> None:
+def see(tile: Any, varied: bool, layout: Any, pulse: Any, count: int, scratch: Any) -> Any:
+    """Fill the planes with how a pulse sees the tile. A pixel's r is then range_m + share·difference.
+
+    Gives whether the beam touches the tile, whether the weights and the speeds were filled, range_m and share.
+    """
     planes, weighted = scratch.geometry, False
     if layout.has_beam:
         place = _place_in_beam(tile, pulse)
         if place == _OUTSIDE:
-            return
+            return False, False, False, 0.0, 0.0
         if weighted := place == _EDGE or len(layout.window) > 1:
             _weigh(tile, varied, layout.window, pulse, count, scratch)
     antennas, path_m, moves = 1 + layout.bistatic, 0.0, layout.sweeps and pulse.lead_s != 0
@@ -158,7 +164,7 @@ def _add_pulse(
             difference = load(planes, DIFFERENCE + lane)
             store(planes, DIFFERENCE + lane, difference + load(planes, STRETCH + lane) * (difference + path_m))
     share = tile.stretch / antennas
-    _add_echoes(tile, pulse, path_m * share - pulse.origin_m, share, table, row, count, moves, weighted, scratch)
+    return True, weighted, moves, path_m * share - pulse.origin_m, share
 
 
 @inlined
@@ -231,6 +237,36 @@ def _weigh(tile: Any, varied: bool, window: Any, pulse: Any, count: int, scratch
 
 
 @inlined
+def echo_terms(pulse: Any, range_m: float, share: float, table: Any) -> Any:
+    """The entry nearest the tile's centre, and the coefficients for `place_and_phase`."""
+    position = range_m * pulse.samples_per_m - table.first - 0.5
+    if table.wraps:
+        position -= table.samples * np.floor(position / table.samples)
+    # Anything this far off is outside the table, and must not overflow an index.
+    centre = int(np.rint(min(max(position, -1e9), 1e9)))
+    position -= centre
+    turns = pulse.turns + range_m * (pulse.turns_per_m + range_m * pulse.turns_per_m2)
+    turns -= np.rint(turns)
+    slope, curve = share * (pulse.turns_per_m + 2 * range_m * pulse.turns_per_m2), share**2 * pulse.turns_per_m2
+    per_m, per_speed = share * pulse.samples_per_m, pulse.turns_per_speed
+    lead = (pulse.lead_s + pulse.lead_s_per_m * range_m) * pulse.samples_per_m
+    lead_per_m = pulse.lead_s_per_m * per_m
+    return centre, (position, per_m, turns, slope, curve, lead, lead_per_m, per_speed)
+
+
+@inlined
+def place_and_phase(terms: Any, planes: Any, lane: int, moves: bool) -> Any:
+    """These pixels' places in the table, counted from the middle of the centre's entry, and their φ."""
+    position, per_m, turns, slope, curve, lead, lead_per_m, per_speed = terms
+    difference = load(planes, DIFFERENCE + lane)
+    place, phase = position + difference * per_m, turns + difference * (slope + difference * curve)
+    if moves:
+        speed = load(planes, SPEED + lane)
+        place, phase = place + speed * (lead + difference * lead_per_m), phase + speed * per_speed
+    return place, phase
+
+
+@inlined
 def _add_echoes(
     tile: Any,
     pulse: Any,
@@ -243,20 +279,8 @@ def _add_echoes(
     weighted: bool,
     scratch: Any,
 ) -> None:
-    """A pixel's r is range_m + share·difference."""
     planes, sums, values, samples = scratch.geometry, scratch.sums, table.values, table.samples
-    position = range_m * pulse.samples_per_m - table.first - 0.5
-    if table.wraps:
-        position -= samples * np.floor(position / samples)
-    # Anything this far off is outside the table, and must not overflow an index.
-    centre = int(np.rint(min(max(position, -1e9), 1e9)))
-    position -= centre
-    turns = pulse.turns + range_m * (pulse.turns_per_m + range_m * pulse.turns_per_m2)
-    turns -= np.rint(turns)
-    slope, curve = share * (pulse.turns_per_m + 2 * range_m * pulse.turns_per_m2), share**2 * pulse.turns_per_m2
-    per_m, per_speed = share * pulse.samples_per_m, pulse.turns_per_speed
-    lead = (pulse.lead_s + pulse.lead_s_per_m * range_m) * pulse.samples_per_m
-    lead_per_m = pulse.lead_s_per_m * per_m
+    centre, terms = echo_terms(pulse, range_m, share, table)
     planes_a_row, like = 2 * len(table.powers), sums[0]
     start = row * planes_a_row * table.pitch
     # The next pulse reads about the same samples of its own row.
@@ -266,11 +290,7 @@ def _add_echoes(
             prefetch(values, start + plane * table.pitch + sample)
 
     for lane in range(0, count, WIDTH):
-        difference = load(planes, DIFFERENCE + lane)
-        place, phase = position + difference * per_m, turns + difference * (slope + difference * curve)
-        if moves:
-            speed = load(planes, SPEED + lane)
-            place, phase = place + speed * (lead + difference * lead_per_m), phase + speed * per_speed
+        place, phase = place_and_phase(terms, planes, lane, moves)
         whole = nearest(place)
         index, fraction = convert(whole, np.int32(0)), convert(place - whole, like)
         middle = first_lane(index)

@@ -1,4 +1,4 @@
-"""The CPU's kernels for `Resample`, `Stolt` and `Regrid`."""
+"""The CPU's kernels for `Resample`, `Stolt`, its adjoint, and `Regrid`."""
 
 from typing import Any
 
@@ -24,8 +24,9 @@ from sarfocus._devices.cpu.lanes import (
 from sarfocus._devices.cpu.memory_lanes import element_address, load, load_complex, pointer, store_complex
 from sarfocus._devices.cpu.move import located
 from sarfocus._devices.cpu.phasors import complex_product, phasor
+from sarfocus._devices.cpu.spread_taps import run_length, spread_samples
 from sarfocus._model.interpolation import TAPS, polynomials
-from sarfocus._model.passes import Axis, Regrid, Resample, Stolt
+from sarfocus._model.passes import Axis, Regrid, Resample, Stolt, StoltAdjoint
 
 _LANE_NUMBERS = np.arange(WIDTH, dtype=np.float64)
 
@@ -33,7 +34,9 @@ _LANE_NUMBERS = np.arange(WIDTH, dtype=np.float64)
 class CpuResampling:
     in_place = False
 
-    def __init__(self, step: Resample | Stolt | Regrid, source_length: int, dtype: np.dtype[Any]) -> None:
+    def __init__(
+        self, step: Resample | Stolt | StoltAdjoint | Regrid, source_length: int, dtype: np.dtype[Any]
+    ) -> None:
         self.length, real = step.length, np.finfo(dtype).dtype
         self._coefficients = Coefficients(Axis.RANGE, dtype)
         own: tuple[Any, ...]
@@ -41,10 +44,11 @@ class CpuResampling:
             shift = self._coefficients.terms(step.shift)
             self._kernel: Any = _resample
             own = float(step.start), shift, float(step.turns_per_shift)
-        elif isinstance(step, Stolt):
+        elif isinstance(step, Stolt | StoltAdjoint):
+            self._kernel, step = (_stolt, step) if isinstance(step, Stolt) else (_stolt_adjoint, step.stolt)
             window = step.window.polynomial
             taper = self._coefficients.address(window, real), len(window), float(step.bins)
-            self._kernel, own = _stolt, (step.by_line, float(step.origin), *map(float, step.sines), *taper)
+            own = ((step.by_line, float(step.origin), *map(float, step.sines), *taper),)
         else:
             self._kernel, own = _regrid, (step.first % source_length, np.ascontiguousarray(step.weights, real))
         self._fixed = real.type(0), *own, source_length, self.length
@@ -135,16 +139,23 @@ def _resample(
             store_complex(pointer(target, zero), row * target_pitch + column, length - column, real, imaginary)
 
 
+@inlined
+def _mapped(mapping: Any, line: int, sample: Vector, zero: Any) -> Any:
+    """The position, the turns and the gain of these samples of a `Stolt` step."""
+    by_line, origin, least_sine, greatest_sine, window, window_terms, bins = mapping
+    width, along = greatest_sine - least_sine, by_line[line, 2]
+    centre = (least_sine + greatest_sine) / 2 / width
+    across = sample * by_line[line, 1] + by_line[line, 0]
+    wavenumber = square_root(across * across + along * along)
+    position = wavenumber - origin
+    gain = tapered(along / width / wavenumber - centre, window, window_terms, bins, zero)
+    return position, position * by_line[line, 3] + sample * by_line[line, 4], gain / square_root(convert(across, zero))
+
+
 @kernel
 def _stolt(
     zero: Any,
-    by_line: NDArray[np.float64],
-    origin: float,
-    least_sine: float,
-    greatest_sine: float,
-    window: int,
-    window_terms: int,
-    bins: float,
+    mapping: Any,
     source_length: int,
     length: int,
     source: int,
@@ -154,21 +165,35 @@ def _stolt(
     first_line: int,
     lines: int,
 ) -> None:
-    width = greatest_sine - least_sine
-    centre = (least_sine + greatest_sine) / 2 / width
     for row in range(lines):
-        own = first_line + row
-        along = by_line[own, 2]
         for column in range(0, length, WIDTH):
-            sample = load(_LANE_NUMBERS, 0) + column
-            across = sample * by_line[own, 1] + by_line[own, 0]
-            wavenumber = square_root(across * across + along * along)
-            position = wavenumber - origin
-            gain = tapered(along / width / wavenumber - centre, window, window_terms, bins, zero)
-            gain = gain / square_root(convert(across, zero))
-            turns = position * by_line[own, 3] + sample * by_line[own, 4]
+            position, turns, gain = _mapped(mapping, first_line + row, load(_LANE_NUMBERS, 0) + column, zero)
             real, imaginary = _interpolated(source, row * source_pitch, source_length, position, turns, gain, zero)
             store_complex(pointer(target, zero), row * target_pitch + column, length - column, real, imaginary)
+
+
+@kernel
+def _stolt_adjoint(
+    zero: Any,
+    mapping: Any,
+    source_length: int,
+    length: int,
+    source: int,
+    source_pitch: int,
+    target: int,
+    target_pitch: int,
+    first_line: int,
+    lines: int,
+) -> None:
+    run, sources, targets = run_length(source_length), pointer(source, zero), pointer(target, zero)
+    for row in range(lines):
+        given, line = (sources, row * source_pitch, source_length), (targets, row * target_pitch, length)
+        for index in range(2 * row * target_pitch, 2 * (row * target_pitch + length)):
+            targets[index] = 0
+        for step in range(run):
+            sample = load(_LANE_NUMBERS, 0) * run + step
+            position, turns, gain = _mapped(mapping, first_line + row, sample, zero)
+            spread_samples(given, line, sample, position, turns * -1, gain)
 
 
 @kernel

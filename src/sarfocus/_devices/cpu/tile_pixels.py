@@ -47,16 +47,17 @@ def arrange(tile: Any, details: Any, layout: Any, first: Any, last: Any, scratch
             for lane in range(WIDTH):
                 order[count + (lane ^ _MIDDLE)] = (row + lane // 4) << layout.column_bits | (column + lane % 4)
             count += WIDTH
-    _fill(tile, details, layout, count, scratch)
+    fill(tile, details, layout, count, scratch)
     if _sort_if_scattered(tile, first, last, count, scratch):
-        _fill(tile, details, layout, count, scratch)
+        fill(tile, details, layout, count, scratch)
     for lane in range(count):
         scratch.sums[REAL + lane] = scratch.sums[IMAGINARY + lane] = 0
     return count
 
 
 @inlined
-def _fill(tile: Any, details: Any, layout: Any, count: int, scratch: Any) -> None:
+def fill(tile: Any, details: Any, layout: Any, count: int, scratch: Any) -> None:
+    """Fill the planes of offsets for the pixels whose places in the tile are in `scratch.order`."""
     planes, order, (down, across) = scratch.geometry, scratch.order, layout.steps_m
     rows, columns, bits = tile.rows, tile.columns, layout.column_bits
     if len(details):

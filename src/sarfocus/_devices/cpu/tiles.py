@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sarfocus._devices.cpu.lanes import WIDTH
 from sarfocus._devices.cpu.project import Layout, Table, clear, project, tabulate
 from sarfocus._devices.cpu.tile_pixels import Scratch, new_scratch
-from sarfocus._devices.host_memory import aligned_empty
+from sarfocus._devices.host_memory import aligned_empty, forget_mapped_pages
 from sarfocus._devices.pieces import Pieces
 from sarfocus._devices.protocol import Device, PreparedPass, Progress
 from sarfocus._devices.threads import cut, spread
@@ -26,21 +26,26 @@ _MOST_TILES_A_CALL, _CALLS_A_THREAD = 32, 8
 _LEAST_A_THREAD = 1 << 18
 
 
+def layout_of(work: TileWork, dtype: np.dtype[Any]) -> Layout:
+    tiling = work.tiling
+    return Layout(
+        steps_m=tuple(tuple(step) for step in tiling.steps_m.tolist()),
+        column_bits=tiling.tile_shape[1].bit_length() - 1,
+        series_radii=float(np.finfo(work.offset_type(dtype)).eps) ** -0.25,
+        bistatic=work.bistatic,
+        sweeps=work.sweeps,
+        has_beam=tiling.has_beam,
+        window=np.array(work.window.polynomial),
+        by_column=work.by_column.astype(dtype),
+    )
+
+
 class CpuTiles:
     def __init__(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int, device: Device, threads: int) -> None:
         self._work, self._dtype, self._threads, self._real = work, dtype, threads, np.finfo(dtype).dtype
-        tiling, pieces = work.tiling, PIECES[dtype.itemsize]
+        pieces = PIECES[dtype.itemsize]
         self._weights = np.ascontiguousarray(pieces.weights[0, ::-1], self._real)
-        self._layout = Layout(
-            steps_m=tuple(tuple(step) for step in tiling.steps_m.tolist()),
-            column_bits=tiling.tile_shape[1].bit_length() - 1,
-            series_radii=float(np.finfo(work.offset_type(dtype)).eps) ** -0.25,
-            bistatic=work.bistatic,
-            sweeps=work.sweeps,
-            has_beam=tiling.has_beam,
-            window=np.array(work.window.polynomial),
-            by_column=work.by_column.astype(dtype),
-        )
+        self._layout = layout_of(work, dtype)
         longest = max(band.samples for band in work.bands) + 2 * MARGIN
         # An odd number of cache lines keeps the planes of a row in different sets of the cache.
         self._pitch = (-(-longest // WIDTH) | 1) * WIDTH
@@ -54,6 +59,7 @@ class CpuTiles:
         ]
         self._scratch: dict[int, Scratch] = {}
         self._tiles: TileSet | None = None
+        self._outgrows_memory = work.shape[0] * work.shape[1] * dtype.itemsize > spare_bytes // 2
 
     def run(
         self, source: Samples, sink: NDArray[Any], tiles: Indices, pulses: range, progress: Progress, first_row: int = 0
@@ -76,6 +82,8 @@ class CpuTiles:
         rows, length = range(len(block)), band.samples + 2 * MARGIN
         profiles = self._profiles[: len(rows) * length].reshape(len(rows), length)
         compression.run(source.crop(block, range(source.shape[1])), profiles, rows, lambda _: None)
+        if self._outgrows_memory:
+            forget_mapped_pages(source.parts)
         powers, parts = tuple(range(len(self._weights))), profiles.view(self._real)
         table = Table(self._values, self._pitch, powers, block.start, block.stop, band.first, band.samples, band.wraps)
         shares = cut(rows, max(-(-len(rows) // self._threads), _LEAST_A_THREAD // length, 1))

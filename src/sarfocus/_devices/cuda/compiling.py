@@ -28,8 +28,8 @@ _TYPE_NAMES = {
 def compiled(name: str, *template: np.dtype[Any] | int | bool | str, file: str | None = None) -> Any:
     """The kernel `name<template...>`, from `name`.cu unless another file is named."""
     expression = instance(name, *template)
-    # CuPy's disk cache is keyed on the text that it is given, which must therefore change with the headers.
-    headers = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_FOLDER.glob("*.cuh")))).hexdigest()
+    # CuPy's disk cache is keyed on the text that it is given, which must therefore change with what it includes.
+    headers = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_FOLDER.glob("*.cu*")))).hexdigest()
     source = f"// {headers} {expression}\n" + (_FOLDER / f"{file or name}.cu").read_text()
     module = cupy.RawModule(code=source, options=("-std=c++17", f"-I{_FOLDER}"), name_expressions=[expression])
     return module.get_function(expression)

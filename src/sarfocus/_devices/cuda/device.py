@@ -9,6 +9,7 @@ import numpy as np
 from sarfocus._devices.cuda.blocks import Lane
 from sarfocus._devices.cuda.page_locks import page_locked
 from sarfocus._devices.cuda.passes import CudaPass
+from sarfocus._devices.cuda.spreading import CudaSpreading
 from sarfocus._devices.cuda.tiles import CudaTiles
 from sarfocus._model.passes import Axis, Pass, Transform
 from sarfocus._model.samples import as_samples
@@ -49,6 +50,10 @@ class CudaDevice:
     def prepare_tiles(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> CudaTiles:
         with self.gpu:
             return CudaTiles(work, dtype, spare_bytes, self, self.lanes, self.gpu)
+
+    def prepare_spreading(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> CudaSpreading:
+        with self.gpu:
+            return CudaSpreading(work, dtype, spare_bytes, self.gpu)
 
     def try_out(self) -> None:
         """Run a tiny transform between two of our kernels. It raises if the driver, NVRTC or cuFFT is not in order."""

@@ -48,6 +48,18 @@ __device__ inline Offset angle_of(const AnyView &view, const Pixel<Offset> &pixe
     return angle;
 }
 
+// exp(j phase)
+template <typename Real>
+__device__ inline Complex<Real> turned(Real phase) {
+    Complex<Real> result;
+    if constexpr (sizeof(Real) == sizeof(float)) {
+        __sincosf(phase, &result.imaginary, &result.real);
+    } else {
+        sincospi(phase * (2 / TWO_PI), &result.imaginary, &result.real);
+    }
+    return result;
+}
+
 // sum += weight * entry(angle) * exp(j phase)
 template <bool WEIGHTED, typename Real, int DEGREE>
 __device__ inline void accumulate(Complex<Real> &sum, const Entry<Real, DEGREE> entry, Real angle, Real phase, Real weight) {
@@ -57,12 +69,7 @@ __device__ inline void accumulate(Complex<Real> &sum, const Entry<Real, DEGREE> 
         value = {fma(value.real, angle, entry.powers[power].real), fma(value.imaginary, angle, entry.powers[power].imaginary)};
     }
     if constexpr (WEIGHTED) value = value * weight;
-    Real cosine, sine;
-    if constexpr (sizeof(Real) == sizeof(float)) {
-        __sincosf(phase, &sine, &cosine);
-    } else {
-        sincospi(phase * (2 / TWO_PI), &sine, &cosine);
-    }
+    const auto [cosine, sine] = turned(phase);
     sum.real = fma(value.real, cosine, fma(-value.imaginary, sine, sum.real));
     sum.imaginary = fma(value.real, sine, fma(value.imaginary, cosine, sum.imaginary));
 }
@@ -121,9 +128,16 @@ __device__ inline Offset beam_weight(const BeamTerms<Offset, true> &beam, const 
     return sine >= traits.least_sine && sine <= traits.greatest_sine && pixel.on(beam.outwards) > 0 ? weight : 0;
 }
 
-template <int DEGREE, bool VARIED, typename Real, typename Offset, int ANTENNAS, bool BEAM, bool SWEEPS>
-__device__ inline void add_full(Complex<Real> &sum, const View<Offset, ANTENNAS, BEAM, SWEEPS> &view,
-                                const Pixel<Offset> &pixel, Traits<Offset> traits, const Table &table, Window window) {
+// A pixel's entry, in steps from the view's `base`, its angle from that entry's middle, and its factor.
+template <typename Real>
+struct Reading {
+    int step;
+    Real angle, phase, weight;
+};
+
+template <typename Real, bool VARIED, typename Offset, int ANTENNAS, bool BEAM, bool SWEEPS>
+__device__ inline Reading<Real> read_full(const View<Offset, ANTENNAS, BEAM, SWEEPS> &view, const Pixel<Offset> &pixel,
+                                          Traits<Offset> traits, const Table &table, Window window) {
     Offset angle = view.angle, turns = view.turns, difference = 0, speed = 0, weight = 1, inverse;
 #pragma unroll
     for (int leg = 0; leg < ANTENNAS; ++leg) {
@@ -151,6 +165,13 @@ __device__ inline void add_full(Complex<Real> &sum, const View<Offset, ANTENNAS,
         turns = fma(wraps, view.turns_a_wrap, turns);
     }
     if (!(index >= 0 && index < length)) index = weight = 0;
-    const auto entry = entry_at<Entry<Real, DEGREE>>(view.address, (int)index - view.base);
-    accumulate<true>(sum, entry, Real(angle), Real(fma(turns - rint(turns), Offset(TWO_PI), angle)), Real(weight));
+    return {(int)index - view.base, Real(angle), Real(fma(turns - rint(turns), Offset(TWO_PI), angle)), Real(weight)};
+}
+
+template <int DEGREE, bool VARIED, typename Real, typename Offset, typename AnyView>
+__device__ inline void add_full(Complex<Real> &sum, const AnyView &view, const Pixel<Offset> &pixel, Traits<Offset> traits,
+                                const Table &table, Window window) {
+    const Reading<Real> reading = read_full<Real, VARIED>(view, pixel, traits, table, window);
+    const auto entry = entry_at<Entry<Real, DEGREE>>(view.address, reading.step);
+    accumulate<true>(sum, entry, reading.angle, reading.phase, reading.weight);
 }

@@ -1,4 +1,4 @@
-// Resample, Stolt and Regrid, on contiguous rows. resample.py lays out the same fields.
+// Resample, Stolt, its adjoint, and Regrid, on contiguous rows. resample.py lays out the same fields.
 //
 // The kernel's weights are polynomials, since a table's lookups would cost more than their arithmetic. Neighbouring
 // threads read overlapping taps, which the first-level cache serves.
@@ -6,6 +6,8 @@
 // example: resample<float>
 // example: stolt<float>
 // example: stolt<double>
+// example: stolt_adjoint<float>
+// example: stolt_adjoint<double>
 // example: regrid<float>
 #include "factors.cuh"
 
@@ -34,15 +36,10 @@ __device__ inline bool locate(const Rows<Real> &rows, int &sample, int &first_ro
     return sample < rows.length;
 }
 
+// The kernel is even, so opposite taps share their even powers and have opposite odd ones.
 template <typename Real>
-__device__ inline Complex<Real> interpolate(const Complex<Real> *line, int length, double position,
-                                            const Polynomials<Real> &polynomials) {
-    const double whole = floor(position), first = whole - (TAPS / 2 - 1);
-    Complex<Real> sum = {0, 0};
-    if (!(first >= 0 && first <= length - TAPS)) return sum;
-    const Complex<Real> *taps = line + (int)first;
-    const Real fraction = (Real)(position - whole - 0.5), square = fraction * fraction;
-    // The kernel is even, so opposite taps share their even powers and have opposite odd ones.
+__device__ inline void weigh(Real fraction, const Polynomials<Real> &polynomials, Real (&weights)[TAPS]) {
+    const Real square = fraction * fraction;
 #pragma unroll
     for (int tap = 0; tap < TAPS / 2; ++tap) {
         Real odd = polynomials.coefficient[0][tap], even = polynomials.coefficient[1][tap];
@@ -51,8 +48,22 @@ __device__ inline Complex<Real> interpolate(const Complex<Real> *line, int lengt
             odd = odd * square + polynomials.coefficient[power][tap];
             even = even * square + polynomials.coefficient[power + 1][tap];
         }
-        sum = sum + taps[tap] * (even + odd * fraction) + taps[TAPS - 1 - tap] * (even - odd * fraction);
+        weights[tap] = even + odd * fraction;
+        weights[TAPS - 1 - tap] = even - odd * fraction;
     }
+}
+
+template <typename Real>
+__device__ inline Complex<Real> interpolate(const Complex<Real> *line, int length, double position,
+                                            const Polynomials<Real> &polynomials) {
+    const double whole = floor(position), first = whole - (TAPS / 2 - 1);
+    Complex<Real> sum = {0, 0};
+    if (!(first >= 0 && first <= length - TAPS)) return sum;
+    const Complex<Real> *taps = line + (int)first;
+    Real weights[TAPS];
+    weigh((Real)(position - whole - 0.5), polynomials, weights);
+#pragma unroll
+    for (int tap = 0; tap < TAPS; ++tap) sum = sum + taps[tap] * weights[tap];
     return sum;
 }
 
@@ -99,6 +110,17 @@ struct Mapping {
     double bins;
 };
 
+// A sample's factor but for the taper, with its position in the source and its place across the beam.
+template <typename Real>
+__device__ inline Complex<Real> mapped(const Mapping<Real> &mapping, const StoltLine &own, int sample, double &position,
+                                       double &in_beam) {
+    const double across = sample * own.step + own.first, square = across * across + own.along * own.along;
+    const double reciprocal = rsqrt(square);
+    position = square * reciprocal - mapping.origin;
+    in_beam = own.along * mapping.sine_scale * reciprocal - mapping.sine_centre;
+    return phasor<Real>(position * own.turns_by_position + sample * own.turns_by_sample) * rsqrt((Real)across);
+}
+
 template <typename Real>
 __global__ void __launch_bounds__(THREADS)
     stolt(const Rows<Real> rows, const Mapping<Real> mapping, const Polynomials<Real> polynomials) {
@@ -110,16 +132,69 @@ __global__ void __launch_bounds__(THREADS)
     for (int each = 0; each < LINES; ++each) {
         const int row = min(first_row + each, (int)rows.lines - 1);
         const StoltLine own = mapping.by_line[rows.first_line + row];
-        const double across = sample * own.step + own.first, square = across * across + own.along * own.along;
-        const double reciprocal = rsqrt(square), position = square * reciprocal - mapping.origin;
-        in_beam[each] = own.along * mapping.sine_scale * reciprocal - mapping.sine_centre;
-        value[each] = interpolate(rows.source + row * rows.source_pitch, rows.source_length, position, polynomials) *
-                      (phasor<Real>(position * own.turns_by_position + sample * own.turns_by_sample) * rsqrt((Real)across));
+        double position;
+        const Complex<Real> factor = mapped(mapping, own, sample, position, in_beam[each]);
+        value[each] = interpolate(rows.source + row * rows.source_pitch, rows.source_length, position, polynomials) * factor;
     }
     taper(value, in_beam, mapping.window, (int)mapping.window_terms, (Real)mapping.bins);
 #pragma unroll
     for (int each = 0; each < LINES; ++each) {
         if (first_row + each < rows.lines) rows.target[(first_row + each) * rows.target_pitch + sample] = value[each];
+    }
+}
+
+// The last of `count` samples that lies at or before this position, give or take one, by the mapping's closed inverse.
+template <typename Real>
+__device__ inline int sample_at(const Mapping<Real> &mapping, const StoltLine &own, double steps_a_bin, int position, int count) {
+    const double wavenumber = fmax(position + mapping.origin, 0.0);
+    const double square = fmax(wavenumber * wavenumber - own.along * own.along, 1e-30);
+    return fmin(fmax((square * rsqrt(square) - own.first) * steps_a_bin, 0.0), (double)count);
+}
+
+// Positions rise along a line, so each thread gathers from a short run of samples, and no addition is atomic. The
+// samples that reach a block are weighed once, into shared memory.
+template <typename Real>
+__global__ void __launch_bounds__(THREADS)
+    stolt_adjoint(const Rows<Real> rows, const Mapping<Real> mapping, const Polynomials<Real> polynomials) {
+    __shared__ Complex<Real> values[THREADS];
+    __shared__ Real all_weights[TAPS][THREADS];
+    __shared__ int firsts[THREADS], bounds[THREADS + TAPS];
+    int column, first_row;
+    const bool writes = locate(rows, column, first_row);
+    const int count = rows.source_length, left = column - threadIdx.x;
+    for (int row = first_row; row < min(first_row + LINES, (int)rows.lines); ++row) {
+        const StoltLine own = mapping.by_line[rows.first_line + row];
+        const double steps_a_bin = 1 / own.step;
+        for (int each = threadIdx.x; each < THREADS + TAPS; each += THREADS) {
+            bounds[each] = sample_at(mapping, own, steps_a_bin, left + each - TAPS / 2, count);
+        }
+        __syncthreads();
+        const int own_start = bounds[threadIdx.x], own_stop = min(bounds[threadIdx.x + TAPS] + 2, count);
+        const int block_start = bounds[0], block_stop = min(bounds[THREADS + TAPS - 1] + 2, count);
+        __syncthreads();
+        Complex<Real> sum = {0, 0};
+        for (int start = block_start; start < block_stop; start += THREADS) {
+            if (const int sample = start + threadIdx.x; sample < block_stop) {
+                double position, in_beam[1];
+                const Complex<Real> factor = mapped(mapping, own, sample, position, in_beam[0]);
+                Complex<Real> value[1] = {rows.source[row * rows.source_pitch + sample] * Complex<Real>{factor.real, -factor.imaginary}};
+                taper(value, in_beam, mapping.window, (int)mapping.window_terms, (Real)mapping.bins);
+                const double whole = floor(position), first = whole - (TAPS / 2 - 1);
+                Real weights[TAPS];
+                weigh((Real)(position - whole - 0.5), polynomials, weights);
+#pragma unroll
+                for (int tap = 0; tap < TAPS; ++tap) all_weights[tap][threadIdx.x] = weights[tap];
+                values[threadIdx.x] = value[0];
+                firsts[threadIdx.x] = first >= 0 && first <= rows.length - TAPS ? (int)first : -TAPS;
+            }
+            __syncthreads();
+            for (int each = max(own_start - start, 0); each < min(own_stop - start, THREADS); ++each) {
+                const unsigned tap = column - firsts[each];
+                if (tap < TAPS) sum = sum + values[each] * all_weights[tap][each];
+            }
+            __syncthreads();
+        }
+        if (writes) rows.target[row * rows.target_pitch + column] = sum;
     }
 }
 

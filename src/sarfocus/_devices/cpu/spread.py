@@ -1,0 +1,98 @@
+"""The adjoint of back-projection's kernels: tiles into tables, and tables to profiles. The geometry is theirs.
+
+Where back-projection reads an entry's polynomial at a pixel's fraction x, the pixel adds its echo times 1, x, x², … to
+that entry. An entry's powers lie together, so that is one addition to memory.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from sarfocus._devices.cpu.compiling import inlined, kernel
+from sarfocus._devices.cpu.lanes import WIDTH, convert, floor, nearest, select
+from sarfocus._devices.cpu.memory_lanes import load
+from sarfocus._devices.cpu.phasors import complex_product, phasor
+from sarfocus._devices.cpu.project import echo_terms, place_and_phase, see
+from sarfocus._devices.cpu.scatter_lanes import add_moments, pair_sums
+from sarfocus._devices.cpu.table_lanes import all_below
+from sarfocus._devices.cpu.tile_pixels import IMAGINARY, REAL, WEIGHT, fill
+from sarfocus._model.tiles import MARGIN
+
+LEAD = 2 * MARGIN
+"""The empty entries at either end of a row of the table, which the taps of a profile's margins reach."""
+
+
+@kernel
+def spread_tiles(
+    records: Any, details: Any, chosen: Any, layout: Any, pulses: Any, table: Any, scratch: Any, image: Any
+) -> None:
+    """Add the `chosen` tiles of the image to a table [pulse, pitch, power, real or imaginary], lowest power first."""
+    for index in chosen:
+        tile = records[index]
+        first, stop = max(table.first_pulse, tile.first_pulse), min(table.stop_pulse, tile.stop_pulse)
+        count = _arrange(tile, details[index], layout, scratch, image)
+        for number in range(first, stop):
+            pulse = pulses[number]
+            seen, weighted, moves, range_m, share = see(tile, details.shape[1] > 3, layout, pulse, count, scratch)
+            if seen:
+                centre, terms = echo_terms(pulse, range_m, share, table)
+                _add_echoes(table, number - table.first_pulse, centre, terms, count, moves, weighted, scratch)
+
+
+@inlined
+def _arrange(tile: Any, details: Any, layout: Any, scratch: Any, image: Any) -> int:
+    """Fill the planes, with the pixels along slanting lines, so that neighbouring lanes seldom share an entry."""
+    sums, order, rows, columns, count = scratch.sums, scratch.order, tile.rows, tile.columns, 0
+    for line in range(columns):
+        column = line
+        for row in range(rows):
+            value = image[tile.row + row, tile.column + column] * np.conj(layout.by_column[tile.column + column])
+            order[count] = row << layout.column_bits | column
+            sums[REAL + count], sums[IMAGINARY + count] = value.real, value.imag
+            count, column = count + 1, column + 5
+            while column >= columns:
+                column -= columns
+    while count % WIDTH:
+        order[count] = sums[REAL + count] = sums[IMAGINARY + count] = 0
+        count += 1
+    fill(tile, details, layout, count, scratch)
+    return count
+
+
+@inlined
+def _add_echoes(
+    table: Any, row: int, centre: int, terms: Any, count: int, moves: bool, weighted: bool, scratch: Any
+) -> None:
+    sums, samples = scratch.sums, table.samples
+    start, like = (row * table.pitch + LEAD) * 2 * len(table.powers), sums[0]
+    for lane in range(0, count, WIDTH):
+        place, phase = place_and_phase(terms, scratch.geometry, lane, moves)
+        whole = nearest(place)
+        cosine, sine = phasor(phase, like)
+        if weighted:
+            cosine, sine = cosine * load(sums, WEIGHT + lane), sine * load(sums, WEIGHT + lane)
+        index = convert(whole, np.int32(0)) + centre
+        if not all_below(index, np.int32(samples)):
+            entry = convert(whole, 0.0) + centre
+            if table.wraps:
+                entry = entry - floor((entry + 0.5) * (1 / samples)) * samples
+            inside = (entry >= 0) & (entry < samples)
+            cosine, sine = select(inside, cosine, 0), select(inside, sine, 0)
+            index = convert(select(inside, entry, 0), np.int32(0))
+        echo = complex_product(load(sums, REAL + lane), load(sums, IMAGINARY + lane), cosine, sine * -1)
+        add_moments(table.values, start, index, convert(place - whole, like), echo, table.powers)
+
+
+@kernel
+def untabulate(table: Any, weights: Any, pulses: Any, profiles: Any) -> None:
+    """The table's profiles [row, 2·sample]. `weights` is [tap, power, 2] flattened, with the last tap first."""
+    size = 2 * len(table.powers)
+    for row in range(table.stop_pulse - table.first_pulse):
+        gain, profile = pulses[table.first_pulse + row].gain, profiles[row]
+        start = (row * table.pitch + LEAD - MARGIN - len(weights) // size // 2) * size
+        for sample in range(len(profile) // 2):
+            first = start + sample * size
+            total = load(table.values, first) * load(weights, 0)
+            for offset in range(WIDTH, len(weights), WIDTH):
+                total += load(table.values, first + offset) * load(weights, offset)
+            profile[2 * sample], profile[2 * sample + 1] = pair_sums(total * gain)

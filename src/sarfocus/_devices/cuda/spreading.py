@@ -1,0 +1,59 @@
+"""Spreads tiles on the GPU. The image stays there, and each block of pulses gets a table of its own."""
+
+from typing import Any
+
+import cupy
+import numpy as np
+
+from sarfocus._devices.cuda.compiling import compiled, structure
+from sarfocus._devices.cuda.tile_sums import TileSums, uploaded
+from sarfocus._devices.pieces import Pieces
+from sarfocus._devices.protocol import Progress
+from sarfocus._devices.tile_sets import TileSet
+from sarfocus._model.tiles import MARGIN, TileWork
+from sarfocus._model.values import Array
+
+PIECES = {8: Pieces(1, degree=3, taps=12), 16: Pieces(4, degree=3, taps=16)}
+"""By the bytes of a pixel. Wide pieces make long runs of pixels. Their errors on white noise are −68 and −116 dB."""
+
+_THREADS = 128
+_TABLE_BYTES, _MOST_PULSES = 1 << 30, 2048
+
+
+class CudaSpreading:
+    def __init__(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int, gpu: Any) -> None:
+        self._work, self._gpu, self._pieces = work, gpu, PIECES[dtype.itemsize]
+        pieces, real, tiling = self._pieces, np.finfo(dtype).dtype, work.tiling
+        traits = (1 + work.bistatic, tiling.has_beam, work.sweeps, tiling.planes > 3)
+        self._spread = compiled("spread", real, work.offset_type(dtype), pieces.degree, *traits)
+        self._untabulate = compiled("untabulate", real, pieces.degree, pieces.taps, pieces.per_sample, file="spread")
+        self._weights, self._window = uploaded(pieces.weights.astype(real)), uploaded(work.window.polynomial)
+        self._pulses = [uploaded(band.pulses) for band in work.bands]
+        self._by_column = uploaded(work.by_column.astype(dtype))
+        self._tiles = TileSums(work, TileSet.of(work, work.tiles, 0, dtype), 0, dtype, spare_bytes)
+        self._sample_bytes = pieces.per_sample * (pieces.degree + 1) * dtype.itemsize
+        row_bytes = max(band.samples for band in work.bands) * self._sample_bytes
+        fitting = min(min(_TABLE_BYTES, spare_bytes // 2) // row_bytes, _MOST_PULSES)
+        self.block = min(fitting // _THREADS * _THREADS or max(fitting, 1), work.shape[0])
+        self._table = cupy.empty(self.block * row_bytes, np.uint8)
+
+    def place(self, image: Array) -> Array:
+        with self._gpu:
+            return cupy.asarray(image)
+
+    def run(self, image: Array, number: int, pulses: range, profiles: Array, progress: Progress) -> None:
+        band, per_sample = self._work.bands[number], self._pieces.per_sample
+        addresses = self._table.data.ptr, self._pulses[number].data.ptr
+        table = structure(*addresses, pulses.start, pulses.stop, band.first, band.samples, per_sample, int(band.wraps))
+        window = structure(self._window.data.ptr, len(self._work.window.polynomial))
+        source = structure(image.data.ptr, self._by_column.data.ptr, image.shape[1])
+        with self._gpu:
+            stream = cupy.cuda.get_current_stream()
+            self._table.data.memset_async(0, len(pulses) * band.samples * self._sample_bytes, stream)
+            chosen, count = self._tiles.order(pulses, band.pulses["centre_m"][pulses[len(pulses) // 2]])
+            if count:
+                arguments = (self._tiles.argument, table, window, chosen, source)
+                self._spread((count * -(-len(pulses) // _THREADS),), (_THREADS,), arguments)
+            grid = (-(-profiles.shape[1] // _THREADS), len(pulses))
+            self._untabulate(grid, (_THREADS,), (table, profiles, MARGIN, self._weights))
+            stream.synchronize()

@@ -1,0 +1,158 @@
+"""The echoes of a grid of scatterers beside a straight track: chirp scaling or omega-k, run backwards.
+
+Either is the matched filter but for its own approximations, so its adjoint gives the time domain's echoes but for the
+same, in the time that focusing takes.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sarfocus._algorithms.chirp_scaling import chirp_scaling
+from sarfocus._algorithms.doppler import DopplerAxis, doppler_axis
+from sarfocus._algorithms.omega_k import omega_k
+from sarfocus._algorithms.spectra import phasors
+from sarfocus._algorithms.stationary_phase import STEEPEST_SINE
+from sarfocus._algorithms.swath import cosine, distance_ahead_m
+from sarfocus._algorithms.uneven_pulses import pulse_azimuths_m
+from sarfocus._algorithms.work import PassWork, Shortfall
+from sarfocus._devices.protocol import Progress
+from sarfocus._model.acquisition import window_m
+from sarfocus._model.adjoints import adjoint
+from sarfocus._model.errors import InputError
+from sarfocus._model.grids import Grid, GroundGrid, RadarGrid
+from sarfocus._model.passes import Multiply
+from sarfocus._model.samples import Samples, as_samples
+from sarfocus._model.sinks import Sink
+from sarfocus._model.tracks import OrbitTrack, RailTrack, StraightTrack
+from sarfocus._model.waveforms import Compressed, Pulsed
+from sarfocus._model.windows import Window
+from sarfocus._running.courses import Course
+from sarfocus._running.execution import Execution
+from sarfocus._running.jobs import Runner
+from sarfocus._running.pass_ways import pass_runner
+from sarfocus._running.team import Team
+from sarfocus._simulation.gain import echo_energy
+from sarfocus._simulation.gridding import Gridding
+from sarfocus._simulation.illumination import Illumination
+
+LEAST_COHERENCE = 0.99
+# Transforms this many times the size of the map and the echoes together are mostly empty, and no longer fast.
+_MOST_PADDING, _SMALL_SAMPLES = 32, 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class Inverse:
+    """An algorithm's passes in reverse, and how their echoes will fall short of the time domain's."""
+
+    course: Course
+    work: PassWork
+    gridding: Gridding | None
+
+    @property
+    def coherence(self) -> float:
+        """The predicted coherence of these echoes with the time domain's."""
+        return max(1 - 10 ** (self.work.error_db / 10) / 2, 0.0)
+
+    @property
+    def warnings(self) -> list[str]:
+        if self.coherence >= LEAST_COHERENCE:
+            return []
+        return [
+            f"The echoes are approximate, because of {self.work.worst.cause}: their coherence with exact ones may be "
+            f"as low as {math.floor(1000 * self.coherence) / 1000}. Use --algorithm time-domain."
+        ]
+
+    @property
+    def memory_bytes(self) -> int:
+        return self.course.image_bytes + self.course.work_bytes
+
+    def arrange(self, team: Team, samples: Samples | None) -> Runner:
+        return pass_runner(self.course, team)
+
+
+class FrequencyDomain:
+    """Ready for any amplitudes on the grid. It gives FMCW echoes conjugated, as the algorithms take them."""
+
+    def __init__(self, inverse: Inverse, team: Team) -> None:
+        self._gridding, self._execution = inverse.gridding, Execution(inverse, team)
+        self.worker = self._execution.runner.workers[0]
+
+    def __call__(self, amplitudes: NDArray[Any], echoes: Sink, progress: Progress) -> None:
+        self._execution(as_samples(self._gridding(amplitudes) if self._gridding else amplitudes), echoes, progress)
+
+
+def inverse_of(name: str, lit: Illumination, grid: Grid, dtype: np.dtype[Any]) -> Inverse:
+    """`name` is chirp-scaling or omega-k. An `InputError` says why it cannot take this scene."""
+    acquisition, gridding = lit.with_width, None
+    if name == "chirp-scaling" and not isinstance(acquisition.waveform, Pulsed | Compressed):
+        raise InputError(f"the echoes are {acquisition.waveform.kind}, and not pulsed or compressed")
+    if not isinstance(acquisition.track, StraightTrack | RailTrack | OrbitTrack):
+        raise InputError("the track is not a straight and steady one")
+    if isinstance(grid, GroundGrid):
+        if acquisition.passing:
+            raise InputError("the map lies on the ground under an orbit, and not on its radar grid")
+        gridding = Gridding(acquisition, grid)
+        _check_size(len(grid.x) * gridding.count, grid, lit)
+    radar_grid = gridding.grid if gridding else grid
+    assert isinstance(radar_grid, RadarGrid)
+    doppler = doppler_axis(acquisition, radar_grid, Window(), True, lit.pattern)
+    if doppler.uneven:
+        raise InputError("the pulses are not evenly spaced")
+    _check_size(max(doppler.length, len(doppler.bins)) * _samples_spanned(doppler), grid, lit)
+
+    if name == "chirp-scaling":
+        work = chirp_scaling(acquisition, radar_grid, Window(), True, lit.pattern)
+    else:
+        work = omega_k(acquisition, radar_grid, Window(), True, False, lit.pattern)
+    first, *others = adjoint(work.passes, (acquisition.pulses, acquisition.per_pulse), gives="pulse × sample")
+    as_pixels = Multiply(by_line=echo_energy(acquisition) * phasors(-2 * radar_grid.range / acquisition.wavelength_m))
+    passes = (*([gridding.equalising] if gridding else []), replace(first, steps=(as_pixels, *first.steps)), *others)
+    shortfalls = (*work.shortfalls, _beam_by_range(doppler), *([] if lit.pattern else [_beam_edges(doppler)]))
+    return Inverse(Course(passes, radar_grid.shape, dtype), replace(work, shortfalls=shortfalls), gridding)
+
+
+def _samples_spanned(doppler: DopplerAxis) -> float:
+    """Roughly, the length of a range transform."""
+    acquisition, waveform = doppler.acquisition, doppler.acquisition.waveform
+    ranges_m, rate_hz = [*doppler.slant_ranges_m], acquisition.bandwidth_hz
+    if isinstance(waveform, Pulsed | Compressed):
+        ranges_m, rate_hz = [*ranges_m, *window_m(waveform, acquisition.per_pulse)], waveform.sample_rate_hz
+    return max(float(np.ptp(ranges_m)) * 2 * rate_hz / waveform.wave_speed_m_per_s, len(doppler.grid.range))
+
+
+def _check_size(samples: float, grid: Grid, lit: Illumination) -> None:
+    given = math.prod(grid.shape) + lit.acquisition.pulses * lit.acquisition.per_pulse
+    if samples > _MOST_PADDING * max(given, _SMALL_SAMPLES):
+        raise InputError("the map or the beam reaches too far beyond the recording")
+
+
+def _beam_edges(doppler: DopplerAxis) -> Shortfall:
+    """A flat beam that is cut in Doppler fades in and out over a Fresnel zone, where the true one switches at once.
+
+    Each edge that the track passes leaves an error with the energy of √(λR/cos³θ)/2π metres of aperture. That is set
+    against the metres recorded, over an even map. Focusing spreads it far from the point, so it shows less there.
+    """
+    acquisition, azimuths_m, power = doppler.acquisition, doppler.grid.azimuth, 0.0
+    first_m, last_m = pulse_azimuths_m(acquisition)[[0, -1]]
+    for range_m in np.maximum(doppler.grid.range[[0, -1]], acquisition.wavelength_m):
+        beam = np.clip(acquisition.beam_sines(range_m), -STEEPEST_SINE, STEEPEST_SINE)
+        ahead_m = distance_ahead_m(acquisition, range_m, beam)[:, None]
+        zones_m = np.sqrt(acquisition.wavelength_m * range_m / cosine(beam[:, None]) ** 3)
+        edges_m = azimuths_m - ahead_m
+        passed = np.clip(np.minimum(edges_m - first_m, last_m - edges_m) / zones_m + 1, 0, 1)
+        lost_m, recorded_m = np.sum(passed * zones_m) / (2 * np.pi), np.ptp(edges_m.clip(first_m, last_m), axis=0).sum()
+        power = max(power, float(lost_m / max(recorded_m, 1e-9)))
+    return Shortfall.of_power(min(power, 2), "the flat beam's edges", "")
+
+
+def _beam_by_range(doppler: DopplerAxis) -> Shortfall:
+    """A beam whose Doppler follows range is cut at one frequency for the whole band."""
+    power, acquisition = 0.0, doppler.acquisition
+    if doppler.by_range is not None:
+        moved = np.abs(doppler.sines).sum(axis=0) * acquisition.bandwidth_hz / acquisition.centre_hz / 2
+        power = float((moved / np.ptp(doppler.sines, axis=0)).max())
+    return Shortfall.of_power(min(power, 2), "a squint that follows range", "")

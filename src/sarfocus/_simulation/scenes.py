@@ -1,0 +1,162 @@
+"""From a scene to its echoes: the map, then the targets, then the receiver."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sarfocus._devices.choice import device_names
+from sarfocus._devices.protocol import Progress
+from sarfocus._devices.threads import core_count, cut, spread
+from sarfocus._formats.reading import naming
+from sarfocus._formats.scene import read_scene, scene_of
+from sarfocus._model.echoes import Echoes
+from sarfocus._model.errors import InputError, notices
+from sarfocus._model.samples import Encoding, Samples
+from sarfocus._model.scene import Scene
+from sarfocus._model.waveforms import Fmcw
+from sarfocus._running.budget import check_fits
+from sarfocus._running.courses import part_of, quietly
+from sarfocus._running.finite import NotFinite
+from sarfocus._running.team import Team
+from sarfocus._simulation.illumination import Illumination, illumination
+from sarfocus._simulation.points import PointEchoes
+from sarfocus._simulation.randomness import group_rows
+from sarfocus._simulation.receiver import Level, Receiver, pulse_levels
+from sarfocus._simulation.store import Filed, Store
+
+ALGORITHMS = ("auto", "chirp-scaling", "omega-k", "time-domain")
+_PRECISIONS: dict[str, np.dtype[Any]] = {"mixed": np.dtype(np.complex64), "double": np.dtype(np.complex128)}
+# The track and a target's geometry, beside the samples.
+_BYTES_A_PULSE = 250
+_GROUPS_A_BLOCK = 4
+
+
+def simulate(
+    scene: str | os.PathLike[str] | Mapping[str, Any],
+    *,
+    algorithm: str = "auto",
+    devices: str = "auto",
+    precision: str = "mixed",
+    memory: str | int | None = None,
+    scratch: str | os.PathLike[str] | None = None,
+) -> Echoes:
+    """The echoes of a scene: its TOML file, or a dict of the same tables, in which an array may stand for a map's file.
+
+    algorithm: for a map, "auto", "chirp-scaling", "omega-k" or "time-domain". Targets always take the time domain.
+    devices, precision: as for `sarfocus.plan`.
+    memory: the most to take of the host's, as "4GB" or in bytes. Else, what is free.
+    scratch: the folder for echoes that are larger than that. `sarfocus.write` then copies them out block by block.
+    """
+    if isinstance(scene, Mapping):
+        return simulate_scene(scene_of(dict(scene)), algorithm, devices, precision, memory, scratch)
+    if not isinstance(scene, str | os.PathLike):
+        raise InputError(f"A scene is the path of a TOML file or a dict of its tables, not {type(scene).__name__}.")
+    described = read_scene(scene)
+    with naming(Path(scene)):
+        return simulate_scene(described, algorithm, devices, precision, memory, scratch)
+
+
+def simulate_scene(
+    scene: Scene,
+    algorithm: str = "auto",
+    devices: str = "auto",
+    precision: str = "mixed",
+    memory: str | int | None = None,
+    scratch: str | os.PathLike[str] | None = None,
+    progress: Progress = quietly,
+) -> Echoes:
+    """As `simulate`. `progress` is called with the fraction done."""
+    if algorithm not in ALGORITHMS:
+        raise InputError(f"There is no algorithm {algorithm!r} to simulate by. Choose {', '.join(ALGORITHMS)}.")
+    if precision not in _PRECISIONS:
+        raise InputError(f"precision must be mixed or double, but it is {precision!r}.")
+    device_names(devices)
+    # Targets need no device, and looking for a GPU would take longer than most of them do.
+    team = Team(devices if scene.reflectivity else "cpu", memory=memory, scratch=scratch)
+    acquisition, dtype = scene.acquisition, _PRECISIONS[precision]
+    check_fits(acquisition.pulses * _BYTES_A_PULSE, team.host_bytes, "cpu", "Lower pulses, or allow more memory.")
+    size = acquisition.pulses * acquisition.per_pulse * dtype.itemsize
+    fits = 2 * size <= team.host_bytes
+    if not fits:
+        notices.info("The echoes are too large for memory, so they go through a file in %s.", team.scratch)
+    store = Store((acquisition.pulses, acquisition.per_pulse), dtype, None if fits else team.scratch)
+    team.host_bytes -= size * fits
+
+    lit = illumination(scene)
+    points, share = PointEchoes(scene.targets, lit), 0.0
+    if scene.reflectivity:
+        share = 0.7 if scene.targets else 1.0
+        _simulate_map(scene, lit, algorithm, store, team, part_of(progress, 0, share))
+    if scene.targets:
+
+        def add_points(pulses: range) -> None:
+            with store.changing(pulses) as block:
+                if not scene.reflectivity:
+                    block[...] = 0
+                points.add(block, pulses)
+
+        _by_blocks(add_points, store, part_of(progress, share, 1 - share))
+    samples = _received(scene, store)
+    return Echoes(samples, acquisition.waveform, acquisition.track, acquisition.beam, _origin=scene.origin)
+
+
+def _by_blocks(work: Callable[[range], None], store: Store, progress: Progress | None = None) -> None:
+    pulses, per_pulse = store.rows.shape
+    blocks = cut(range(pulses), _GROUPS_A_BLOCK * group_rows(per_pulse))
+    spread(lambda _, block: work(block), blocks, core_count(), progress)
+
+
+def _simulate_map(scene: Scene, lit: Illumination, name: str, store: Store, team: Team, progress: Progress) -> None:
+    from sarfocus._simulation.maps import check_in_view, map_simulator
+    from sarfocus._simulation.scatterers import scatterers_of
+
+    assert scene.reflectivity is not None
+    dtype, acquisition = store.rows.dtype, lit.acquisition
+    check_in_view(lit, scene.reflectivity.grid)
+    scatterers = scatterers_of(scene.reflectivity, lit, dtype, team.host_bytes // 2)
+    if scatterers.amplitudes is not scene.reflectivity.values:
+        team.host_bytes -= scatterers.amplitudes.nbytes
+    notices.info("Map: %d × %d scatterers.", *scatterers.grid.shape)
+    try:
+        map_simulator(name, lit, scatterers.grid, dtype, team)(scatterers.amplitudes, store.rows, progress)
+    except NotFinite:
+        raise InputError("The echoes overflowed. Scale the map down, or use --precision double.") from None
+    if isinstance(acquisition.waveform, Fmcw):
+
+        def conjugate(pulses: range) -> None:
+            with store.changing(pulses) as block:
+                np.conjugate(block, out=block)
+
+        _by_blocks(conjugate, store)
+
+
+def _received(scene: Scene, store: Store) -> Any:
+    """The samples, with any noise and quantisation."""
+    rows, receiver = store.rows, None
+    real = np.finfo(rows.dtype).dtype
+    if scene.snr_db is not None or scene.bits is not None:
+        levels = np.empty((rows.shape[0], 3))
+
+        def measure(pulses: range) -> None:
+            levels[pulses.start : pulses.stop] = pulse_levels(store.read(pulses))
+
+        _by_blocks(measure, store)
+        power, fourth, _ = levels.mean(axis=0).tolist()
+        receiver = Receiver(scene, Level(power, fourth, float(levels[:, 2].max())), real)
+    if not isinstance(rows, np.ndarray):
+        filed = Filed(store, receiver.dtype if receiver else real, receiver)
+        return Samples([filed], receiver.encoding if receiver else Encoding())
+    if receiver is None:
+        return rows
+    codes = None if scene.bits is None else np.empty((*rows.shape, 2), receiver.dtype)
+
+    def receive(pulses: range) -> None:
+        block = receiver(store.read(pulses), pulses)
+        if codes is not None:
+            codes[pulses.start : pulses.stop] = block
+
+    _by_blocks(receive, store)
+    return rows if codes is None else Samples([codes], receiver.encoding)
