@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -131,9 +132,8 @@ def _sector(acquisition: Acquisition, near_m: float, far_m: float) -> Ends:
 
 def _resolved(acquisition: Acquisition, kind: str, ends: Ends) -> Grid:
     """A grid between these ends, with steps that sample the image of a point nearly anywhere in it."""
-    trial = GRIDS[kind](
-        **{name: np.linspace(first, max(last, first + 1e-3), 257) for name, (first, last) in ends.items()}
-    )  # type: ignore[arg-type]
+    axes: dict[str, Any] = {name: np.linspace(low, max(high, low + 1e-3), 257) for name, (low, high) in ends.items()}
+    trial = GRIDS[kind](**axes)
     # What lies within a few apertures of a rail has a resolution of its own, which must not set the step for all.
     probed = replace(trial, range=trial.range[64:]) if isinstance(trial, PolarGrid) else trial
     looks = look_at(acquisition, anchored(probed, acquisition))
@@ -141,12 +141,11 @@ def _resolved(acquisition: Acquisition, kind: str, ends: Ends) -> Grid:
         raise InputError("The beam does not pass over that area, so no step can be chosen for it. Check its place.")
     cycles = np.quantile(np.ptp(looks.cycles_a_pixel(), axis=2), 0.9, axis=0)
     steps = _OF_RESOLUTION / np.maximum(cycles, 1e-6) * [spacing(axis) for axis in trial.axes]
-    axes = {}
     for name, step in zip(trial.axis_names, steps, strict=True):
         first, last = ends[name]
         step = _two_digits(min(step, (last - first) / _FEWEST_STEPS) if last > first else step)
         axes[name] = _axis(name, min(math.ceil(first / step - 1e-9) * step, last), last, step)
-    return GRIDS[kind](**axes)  # type: ignore[arg-type]
+    return GRIDS[kind](**axes)
 
 
 def _two_digits(value: float) -> float:

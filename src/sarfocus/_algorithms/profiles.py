@@ -165,8 +165,8 @@ def _swept(
     sample, references_m = np.arange(count), acquisition.reference_range_m
     frequencies_hz = first_hz + sample * step_hz
     weights = window((sample + 0.5) / count - 0.5) * (2 if real_samples else 1) / count
-    weights = weights * phasors(frequencies_hz * (waveform.range_offset_m - references_m[0]) / half_speed)
-    steps = [Multiply(by_sample=weights)]
+    turns = frequencies_hz * (waveform.range_offset_m - references_m[0]) / half_speed
+    steps = [Multiply(by_sample=weights * phasors(turns))]
     if np.ptp(references_m):
         steps.append(Multiply(Separable.product((references_m[0] - references_m) / half_speed, frequencies_hz)))
     band_hz = acquisition.bandwidth_hz

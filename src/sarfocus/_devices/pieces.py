@@ -38,4 +38,4 @@ def _weights(per_sample: int, degree: int, taps: int) -> Floats:
 
     filters = np.linalg.lstsq(waves(np.arange(taps) + 1.0 - taps // 2), waves(offsets.ravel()), rcond=None)[0]
     powers = polynomial.polyfit(nodes / 2, filters.T.reshape(len(nodes), -1), degree, w=np.sqrt(by_node))
-    return np.ascontiguousarray(powers.reshape(degree + 1, per_sample, taps).transpose(1, 0, 2))
+    return np.asarray(np.ascontiguousarray(powers.reshape(degree + 1, per_sample, taps).transpose(1, 0, 2)))

@@ -43,7 +43,6 @@ _SEARCH_POINTS = 160
 _WORTHWHILE, _PRICE_OF_A_TERM = 0.8, 1.2
 # The noise of two scans alone gives a misfit of √2.
 _EXPLAINED_SCALE = 1.4
-_DECISIVE = 2.5
 _LEAST_POOL, _USUAL_POOL = 4, 12
 _LEAST_POOLS, _MOST_POOLS = 16, 250
 
@@ -140,8 +139,8 @@ class SharedPaths:
         A term joins once the still majority plainly needs it. `hinted` ones, which the wrapped search needed, are also
         tried together. Terms beyond the `most` that the points can carry keep their coefficients.
 
-        A patch that starts to creep can bring in terms that let the fit follow it. So a term can be dropped
-        again, until one scan's step has needed it, or it has explained far more than creep can.
+        A patch that starts to creep can bring in terms that let the fit follow it. So a term stays only while it is of
+        use, until one scan's step has needed it: creep never does that.
         """
         terms, held, proved = self.terms[:most], self.terms[most:], self.proved
         # No few points may outweigh the rest, however clean.
@@ -156,13 +155,10 @@ class SharedPaths:
             coarse = _pooled(design[still], paths[still], len(terms))
             terms, fit = _grown(*coarse, terms, (), min(most, len(coarse[1]) // 3))
         if len(terms) > proved:
-            plain_cost, fewer, plain = _priced(*coarse, terms[:proved])
-            gain = plain_cost / _priced(*coarse, terms, fit)[0]
-            if gain > _DECISIVE or _priced(design, step, terms)[0] < _WORTHWHILE * _priced(design, step, fewer)[0]:
+            if _priced(design, step, terms)[0] < _WORTHWHILE * _priced(design, step, terms[:proved])[0]:
                 proved = len(terms)
-            # Terms that earn nothing do no harm either, unless they bend the fit.
-            elif gain < 1 and not held and _bend(coarse[0][:, terms] @ fit, coarse[0][:, fewer] @ plain) > 3:
-                terms, fit = fewer, plain
+            elif not held:
+                terms, fit = _pruned(*coarse, terms, fit, proved)
         coefficients = self.coefficients * np.isin(np.arange(term.TERMS), held)
         coefficients[terms] = fit
         return SharedPaths(coefficients, terms + held, proved)
@@ -174,8 +170,10 @@ def _priced(design: Floats, paths: Floats, terms: list[int], fit: Floats | None 
     return scale * _PRICE_OF_A_TERM ** len(terms), terms, fit
 
 
-def _bend(first: Floats, second: Floats) -> float:
-    return float(np.quantile(np.abs(first - second), 0.9))
+def _pruned(design: Floats, paths: Floats, terms: list[int], fit: Floats, proved: int) -> tuple[list[int], Floats]:
+    """The terms as they are, or without the unproved ones if those earn nothing."""
+    trials = _priced(design, paths, terms, fit), _priced(design, paths, terms[:proved])
+    return min(trials, key=lambda trial: trial[0])[1:]
 
 
 def _pooled(design: Floats, paths: Floats, terms: int) -> tuple[Floats, Floats]:

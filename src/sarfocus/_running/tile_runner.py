@@ -44,7 +44,7 @@ class TileJob:
         """The image, the offsets of pixels that are not on a flat lattice, and a block's tables."""
         grid, acquisition, itemsize = self.request.grid, self.request.acquisition, self.request.dtype.itemsize
         is_lattice = np.ptp(self._looks.steps_m, axis=0).max() < 1e-6 if self._looks.seen.size else True
-        offsets = 0 if is_lattice and np.ndim(grid.terrain) == 0 else 3 * itemsize // 2
+        offsets = 0 if is_lattice and not isinstance(grid.terrain, np.ndarray) else 3 * itemsize // 2
         tables = min(_TABLE_BYTES, 10 * acquisition.pulses * acquisition.per_pulse * itemsize)
         return math.prod(grid.shape) * (itemsize + offsets) + tables
 
