@@ -92,6 +92,7 @@ def host_to_host(cupy: Any, on_device: Any, pinned: Any, out: Any) -> Rows:
     rows["  with 1.2 scenes of device memory"] = in_ms(focus_s(pinned, out))
     pool.set_limit(0)
     small = pinned.reshape(-1).view(np.int8)[: 2 * pinned.size].reshape(*pinned.shape, 2)
+    (20 * on_device.view(np.float32)).astype(np.int8).reshape(small.shape).get(out=small)
     rows["  from int8"] = in_ms(focus_s(small, out))
     return rows | {
         "plain NumPy in, a new array out": in_ms(plain_s),

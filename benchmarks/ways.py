@@ -126,6 +126,7 @@ def airborne(samples: Any, **options: Any) -> sarfocus.Plan:
 
 def trips_table(source: Any, sink: Any, size: int, small_gpu: str) -> None:
     samples = source.view(np.int8)[: 2 * size * size].reshape(size, size, 2)
+    samples.reshape(-1, 64, size, 2)[...] = np.random.default_rng(0).integers(-60, 61, (64, size, 2), np.int8)
     outs, rows = [square(sink, size, number) for number in range(2)], []
     for name, devices, way in (
         ("four trips", "cuda", "streamed"),

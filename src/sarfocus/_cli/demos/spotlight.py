@@ -20,8 +20,8 @@ def run(folder: Path) -> None:
     with claimed(folder, *_FILES) as (scene, track, echoes, image, picture):
         _write_track(track)
         simulate_copy(scene, echoes)
-        announce("focus", echoes, f"--x={_X}", f"--y={_Y}", "-o", image)
-        focus([echoes], str(image), x=_X, y=_Y)
+        announce("focus", echoes, f"--x={_X}", f"--y={_Y}", "--window=hann", "-o", image)
+        focus([echoes], str(image), x=_X, y=_Y, window="hann")
         announce("show", image, "-o", picture)
         show(image, picture)
         announce("measure", image, "--points=3")
