@@ -1,6 +1,7 @@
 """Compiles the kernels in this folder with NVRTC, each variant when it is first used, and passes them structures."""
 
 import hashlib
+import re
 import struct
 from functools import cache
 from pathlib import Path
@@ -29,10 +30,16 @@ def compiled(name: str, *template: np.dtype[Any] | int | bool | str, file: str |
     """The kernel `name<template...>`, from `name`.cu unless another file is named."""
     expression = instance(name, *template)
     # CuPy's disk cache is keyed on the text that it is given, which must therefore change with what it includes.
-    headers = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_FOLDER.glob("*.cu*")))).hexdigest()
-    source = f"// {headers} {expression}\n" + (_FOLDER / f"{file or name}.cu").read_text()
+    text = (_FOLDER / f"{file or name}.cu").read_text(encoding="utf-8")
+    source = f"// {_digest(text)} {expression}\n{text}"
     module = cupy.RawModule(code=source, options=("-std=c++17", f"-I{_FOLDER}"), name_expressions=[expression])
     return module.get_function(expression)
+
+
+def _digest(text: str) -> str:
+    """Of a source and all that it includes."""
+    included = ((_FOLDER / name).read_text(encoding="utf-8") for name in re.findall(r'#include "(.+)"', text))
+    return hashlib.sha256("".join([text, *map(_digest, included)]).encode()).hexdigest()
 
 
 def instance(name: str, *template: np.dtype[Any] | int | bool | str) -> str:
