@@ -1,0 +1,93 @@
+"""Runs a factorisation on any device: compression, the merges, and exact back-projection of what they leave."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sarfocus._devices.branches import Branch
+from sarfocus._devices.host_memory import forget_mapped_pages
+from sarfocus._devices.protocol import Device, PreparedTiles, Progress
+from sarfocus._devices.threads import cut
+from sarfocus._model.errors import notices
+from sarfocus._model.merges import FactorisedWork
+from sarfocus._model.samples import Samples, as_samples
+from sarfocus._model.tiles import MARGIN, TileWork
+from sarfocus._model.tiling import Indices
+from sarfocus._model.values import Array
+
+# By whether the device is the host, where blocks should stay in the cache. A GPU gains from few launches.
+_BLOCK_BYTES = {True: 1 << 25, False: 1 << 31}
+_TABLE_BYTES = {True: 1 << 26, False: 1 << 33}
+_LARGEST_BRANCH_BYTES = {True: 1 << 31, False: 1 << 34}
+_MERGING_SHARE = 0.4
+
+
+def prepare_projection(device: Device, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> PreparedTiles:
+    """Factorised if the work is and the memory allows it, and otherwise exact."""
+    if isinstance(work, FactorisedWork):
+        if (least := Branch(work, work.tiles[:1], dtype).bytes * 2) <= spare_bytes:
+            return FactorisedTiles(work, dtype, spare_bytes, device)
+        notices.info("On %s the sum is exact and slower: factorising needs %.3g MB to spare.", device.name, least / 1e6)
+    return device.prepare_tiles(work, dtype, spare_bytes)
+
+
+class FactorisedTiles:
+    """Half of the memory goes to the levels' rows. Tiles that need more are formed branch by branch."""
+
+    def __init__(self, work: FactorisedWork, dtype: np.dtype[Any], spare_bytes: int, device: Device) -> None:
+        self._work, self._dtype, self._device, (band,) = work, dtype, device, work.bands
+        self._branch_bytes = min(spare_bytes // 2, _LARGEST_BRANCH_BYTES[device.is_host])
+        self._table_bytes = min(spare_bytes // 4, _TABLE_BYTES[device.is_host])
+        length = band.samples + 2 * MARGIN
+        block = min(spare_bytes // 8, _BLOCK_BYTES[device.is_host]) // (length * dtype.itemsize)
+        self._profiles = device.allocate((min(max(block, 1), work.shape[0]), length), dtype)
+        shape = (len(self._profiles), work.shape[1])
+        self._compression = device.prepare_pass(band.compression, shape, dtype, spare_bytes // 8)
+        self._outgrows_memory = math.prod(work.shape) * dtype.itemsize > spare_bytes // 2
+        self._branches = list[Branch]()
+        self._tiles: Indices | None = None
+        self._ready: _Ready | None = None
+
+    def run(
+        self, source: Samples, sink: Array, tiles: Indices, pulses: range, progress: Progress, first_row: int = 0
+    ) -> None:
+        if self._tiles is None or not np.array_equal(tiles, self._tiles):
+            self._tiles = np.array(tiles)
+            self._branches = Branch(self._work, self._tiles, self._dtype).within(self._branch_bytes)
+        for number, branch in enumerate(self._branches):
+            if self._ready is None or self._ready.branch is not branch:
+                self._ready = None
+                self._ready = _Ready(branch, self._device, self._table_bytes)
+            self._form(source, sink, pulses, first_row, lambda done: progress((number + done) / len(self._branches)))  # noqa: B023
+
+    def _form(self, source: Samples, sink: Array, pulses: range, first_row: int, progress: Progress) -> None:
+        assert self._ready is not None
+        (first, *later), rows = self._ready.merges, self._ready.rows
+        blocks = cut(pulses, len(self._profiles)) or [range(0)]
+        for number, block in enumerate(blocks):
+            if block:
+                some = source.crop(block, range(source.shape[1]))
+                self._compression.run(some, self._profiles[: len(block)], range(len(block)), lambda _: None)
+            if self._outgrows_memory:
+                forget_mapped_pages(source.parts)
+            first.run(self._profiles, rows[0], block, add=number > 0)
+            progress(_MERGING_SHARE * number / len(blocks))
+        for number, merge in enumerate(later):
+            merge.run(rows[number], rows[number + 1], range(len(self._work.levels[number].nodes)), add=False)
+
+        def report(done: float) -> None:
+            progress(_MERGING_SHARE + (1 - _MERGING_SHARE) * done)
+
+        self._ready.leaves.run(as_samples(rows[-1]), sink, self._ready.branch.tiles, range(len(rows[-1])), report, first_row)
+
+
+class _Ready:
+    """A branch on a device. rows: each level's, [patch × node, sample]. Every other level has the same memory."""
+
+    def __init__(self, branch: Branch, device: Device, table_bytes: int) -> None:
+        self.branch, dtype, sizes, levels = branch, branch.dtype, branch.sizes, branch.work.levels
+        memories = [device.allocate((max(sizes[side::2], default=1),), dtype) for side in range(2)]
+        self.rows = [memories[each % 2][: sizes[each]].reshape(-1, levels[each].length) for each in range(len(sizes))]
+        self.merges = [device.prepare_merge(branch.merge(number), dtype) for number in range(len(levels))]
+        self.leaves = device.prepare_tiles(branch.leaves(), dtype, table_bytes)

@@ -1,0 +1,51 @@
+"""The job of factorised back-projection."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from sarfocus._algorithms.factorised import NotFactorisable, factorised, factorised_cost_ns
+from sarfocus._algorithms.looks import look_at
+from sarfocus._devices.branches import Branch
+from sarfocus._model.merges import FactorisedWork
+from sarfocus._running.jobs import Request
+from sarfocus._running.tile_runner import TileJob
+
+# Below a second on one core, choosing the levels and compiling one more kernel take longer than they save.
+_WORTH_FACTORISING_NS = 1e9
+_LEAST_GAIN = 2.5
+_LARGEST_BRANCH_BYTES = 1 << 31
+
+
+@dataclass(frozen=True)
+class FactorisedJob(TileJob):
+    factorisation: FactorisedWork
+
+    @cached_property
+    def work(self) -> FactorisedWork:
+        return self.factorisation
+
+    @property
+    def cost(self) -> float:
+        return factorised_cost_ns(self.work)
+
+    @property
+    def memory_bytes(self) -> int:
+        rows_bytes = Branch(self.work, self.work.tiles, self.request.dtype).bytes
+        return super().memory_bytes + min(rows_bytes, _LARGEST_BRANCH_BYTES)
+
+
+def factorised_job(request: Request) -> FactorisedJob:
+    """It may raise `NotFactorisable`."""
+    looks = look_at(request.acquisition, request.grid)
+    return FactorisedJob(request, factorised(looks, request.grid, request.window, request.dtype, request.real_samples))
+
+
+def factorised_if_it_pays(exact: TileJob) -> FactorisedJob | None:
+    """Double precision asks for more accuracy than a factorisation has."""
+    if exact.cost < _WORTH_FACTORISING_NS or exact.request.dtype.itemsize > 8:
+        return None
+    try:
+        job = factorised_job(exact.request)
+    except NotFactorisable:
+        return None
+    return job if job.cost * _LEAST_GAIN < exact.cost else None
