@@ -1,7 +1,10 @@
 """CPHD in each of its forms focuses at the right place, with the right peak and phase."""
 
 import pickle
+import re
+import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -139,6 +142,23 @@ def test_the_signal_stays_on_disk(tmp_path, domain):
     tracemalloc.stop()
     assert held < VECTORS * 128 * 8 / 2
     assert np.array_equal(pickle.loads(pickle.dumps(echoes.samples))[3:9], np.asarray(echoes.samples)[3:9])
+
+
+def resident_bytes(path):
+    """Of this process's maps of a file."""
+    maps = re.findall(rf"{re.escape(str(path))}\n.*?\nRss: +(\d+)", Path("/proc/self/smaps").read_text(), re.DOTALL)
+    assert maps
+    return 1024 * sum(map(int, maps))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("form", [{}, {"silent": [5, 6]}, {"domain": "TOA"}], ids=["plain", "silent", "time domain"])
+def test_a_file_larger_than_the_memory_streams(tmp_path, form):
+    write_cphd(path := tmp_path / "a.cphd", vectors=3000, targets=TARGETS[:1], **form)
+    plan = sarfocus.plan(echoes := sarfocus.read(path), memory="2MB", **around(0, 0))
+    assert path.stat().st_size > 3e6
+    assert abs(plan(echoes.samples).pixels[20, 20]) == pytest.approx(len(echoes.samples), rel=0.01)
+    assert resident_bytes(path) < 1e6
 
 
 def test_a_native_file_keeps_all_of_it(tmp_path):

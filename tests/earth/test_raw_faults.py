@@ -44,7 +44,10 @@ def write_l0b(path, samples, times_s, *, valid=None, squint_deg=0.0, phases=None
         sent.update(
             {f"validSamplesSubSwath{n}": each for n, each in enumerate(stretches, 1)}, numberOfSubSwaths=len(stretches)
         )
-        sent.update({"rxH/HH": codes.view([("r", "<u2"), ("i", "<u2")])[..., 0], "rxH/BFPQLUT": table})
+        sent.create_dataset(
+            "rxH/HH", data=codes.view([("r", "<u2"), ("i", "<u2")])[..., 0], chunks=(min(len(codes), 400), 64)
+        )
+        sent["rxH/BFPQLUT"] = table
         sent["rxV/HV"] = (samples / 2).astype(np.complex64)
         if phases is not None:
             sent["rxH/basebandPhaseCorrection"] = phases.astype(np.complex64)
@@ -83,6 +86,19 @@ def test_codes_channels_and_clocks(tmp_path, clean, said):
     assert_focused(sarfocus.read(path), clean[1])
     assert "Channel: A/HH, of A/HH, A/HV" in said()
     assert np.array_equal(sarfocus.read(path, channel="hv").samples, clean[0] / 2)
+
+
+def test_chunks_are_unpacked_once_and_not_for_each_strip_of_columns(tmp_path, clean, monkeypatch):
+    echoes, sizes = sarfocus.read(write_l0b(tmp_path / "l0b.h5", clean[0], EVEN_S)), []
+    plan, read = sarfocus.plan(echoes, algorithm="chirp-scaling", devices="cpu"), h5py.Dataset.__getitem__
+
+    def counted(dataset, block):
+        sizes.append((codes := read(dataset, block)).size)
+        return codes
+
+    monkeypatch.setattr(h5py.Dataset, "__getitem__", counted)
+    plan(echoes.samples)
+    assert 0 < sum(sizes) <= 1.5 * clean[0].size
 
 
 def test_the_attitude_gives_the_centroid_with_its_ambiguity(tmp_path):

@@ -74,11 +74,13 @@ class _Spectra:
         self._half_bins, self._by_pulse = half_bins.astype(np.float32), by_pulse.astype(np.complex64)
         self._centring = np.exp(2j * np.pi * self._bins * (source.shape[1] // 2) / length).astype(np.complex64)
         self.shape = (len(source), len(self._bins), 2)
-        self.dtype = np.dtype(np.float32)
+        self.dtype, self.base = np.dtype(np.float32), source.parts[0]
 
     def __getitem__(self, block: tuple[slice, slice], /) -> Array:
         bins, half_bins = self._bins[block[1]], self._half_bins[block[0], None]
-        spectra = np.take(fft(self._source[block[0]], self._length, overwrite_x=True), bins, axis=1, mode="wrap")
+        spectra = fft(self._source[block[0]], self._length, overwrite_x=True)
+        reach = len(self._bins) // 2
+        spectra = np.concatenate([spectra[:, self._length - reach :], spectra[:, : reach + 1]], axis=1)[:, block[1]]
         spectra *= self._centring[block[1]]
         spectra *= self._by_pulse[block[0], None]
         edges = np.flatnonzero(np.abs(bins) + 0.5 > half_bins.min(initial=np.inf))

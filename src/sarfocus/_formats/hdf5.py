@@ -1,5 +1,6 @@
 """Datasets of HDF5 files: memory-mapped where they are contiguous, and else read block by block."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,9 @@ from sarfocus._formats.stored import components
 from sarfocus._model.errors import InputError
 from sarfocus._model.samples import Stored
 from sarfocus._model.values import Array
+
+_LARGEST_BAND_BYTES, _BANDS_KEPT = 1 << 27, 2
+_unpacking = threading.Lock()
 
 
 @contextmanager
@@ -59,7 +63,10 @@ def open_hdf5(path: Path, variable: str | None, reversed_axes: bool = False) -> 
 
 
 class _Chunked:
-    """A dataset that only HDF5 can read. It holds no open file, so it can be sent to another process."""
+    """A dataset that only HDF5 can read. It holds no open file, so it can be sent to another process.
+
+    HDF5 unpacks a whole chunk for any part of it, so the last bands of chunks are kept for the pulses that come next.
+    """
 
     def __init__(self, dataset: h5py.Dataset, reversed_axes: bool) -> None:
         self._path, self._name = Path(dataset.file.filename).absolute(), dataset.name
@@ -68,8 +75,30 @@ class _Chunked:
         view = components(outline.T if reversed_axes else outline)
         self.shape: tuple[int, ...] = view.shape
         self.dtype: np.dtype[Any] = view.dtype
+        height = (dataset.chunks or (1,))[-1 if reversed_axes else 0]
+        self._height = height if height * view[:1].nbytes <= _LARGEST_BAND_BYTES else 1
+        self._bands: dict[tuple[int, range], Array] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_bands": {}}
 
     def __getitem__(self, block: tuple[slice, slice], /) -> Array:
+        pulses, height = range(self.shape[0])[block[0]], self._height
+        if not 0 < len(pulses) < height or pulses.step != 1:
+            return self._read(block)
+        firsts = range(pulses.start // height * height, pulses.stop, height)
+        return np.concatenate([self._band(at, block[1])[max(pulses.start - at, 0) : pulses.stop - at] for at in firsts])
+
+    def _band(self, first: int, samples: slice) -> Array:
+        key = first, range(self.shape[1])[samples]
+        with _unpacking:
+            if key not in self._bands:
+                if len(self._bands) == _BANDS_KEPT:
+                    del self._bands[next(iter(self._bands))]
+                self._bands[key] = self._read((slice(first, first + self._height), samples))
+            return self._bands[key]
+
+    def _read(self, block: tuple[slice, slice]) -> Array:
         with opened(self._path) as file:
             dataset = file[self._name]
             return components(dataset[..., block[1], block[0]].T if self._reversed_axes else dataset[block])

@@ -162,11 +162,11 @@ def _decoded(dataset: h5py.Dataset, valid: NDArray[np.intp], lit: NDArray[np.int
 
 class _LookedUp:
     def __init__(self, codes: Stored, table: NDArray[np.float32]) -> None:
-        self._codes, self._table = codes, table
+        self.base, self._table = codes, table
         self.shape, self.dtype = codes.shape, table.dtype
 
     def __getitem__(self, block: tuple[slice, slice], /) -> Array:
-        return self._table.take(self._codes[block], mode="clip")
+        return self._table.take(self.base[block], mode="clip")
 
 
 def _beam(track: OrbitTrack, ranges_m: Floats, waveform: Pulsed, times_s: Floats, quaternions: Floats) -> Beam | None:

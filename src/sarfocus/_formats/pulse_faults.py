@@ -60,7 +60,7 @@ class Unbiased:
     def __init__(self, samples: Samples, bias: complex, by_pulse: Array | None = None) -> None:
         self._samples, self._bias, self._by_pulse = samples, bias, by_pulse
         self.shape = (*samples.shape, 2)
-        self.dtype = np.finfo(samples.dtype).dtype
+        self.dtype, self.base = np.finfo(samples.dtype).dtype, samples.parts[0]
 
     def __getitem__(self, block: tuple[slice, slice], /) -> Array:
         echoes = self._samples[block[0]]

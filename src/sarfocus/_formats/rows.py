@@ -14,7 +14,7 @@ class Rows:
     """
 
     def __init__(self, stored: Stored, rows: NDArray[np.intp], valid: NDArray[np.intp] | None = None) -> None:
-        self._stored, self._rows, self._valid = stored, rows, valid
+        self.base, self._rows, self._valid = stored, rows, valid
         self.shape = (len(rows), *stored.shape[1:])
         self.dtype = stored.dtype
 
@@ -34,7 +34,7 @@ class Rows:
         if not (present := rows >= 0).any():
             return np.zeros((len(rows), len(samples), self.shape[2]), self.dtype)
         first = rows[present].min()
-        numbers = self._stored[first : rows.max() + 1, block[1]][np.maximum(rows - first, 0)]
+        numbers = self.base[first : rows.max() + 1, block[1]][np.maximum(rows - first, 0)]
         numbers[~present] = 0
         if self._valid is not None:
             stretches = self._valid[:, block[0], :, None]

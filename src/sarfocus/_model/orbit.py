@@ -1,6 +1,7 @@
 """A satellite's path, and the zero-Doppler geometry that the radar grid has on it. All is Earth-fixed."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -28,10 +29,15 @@ class Orbit(Value):
         self._check_numbers("speed_m_per_s", positive=True)
 
     def at(self, times_s: float | Floats, derivative: int = 0) -> Floats:
-        """[..., 3]: the position, or its derivative of this order in time."""
-        half_s = np.ptp(self.span_s) / 2
-        series = chebyshev.chebder(self.series_m, derivative, scl=1 / half_s)
-        return np.moveaxis(np.asarray(chebyshev.chebval((times_s - self.span_s.mean()) / half_s, series), float), 0, -1)
+        """[..., 3]: the position, or its first or second derivative in time."""
+        first_s, last_s = self.span_s
+        places = (2 * times_s - first_s - last_s) / (last_s - first_s)
+        return np.moveaxis(np.asarray(chebyshev.chebval(places, self._derivatives[derivative]), float), 0, -1)
+
+    @cached_property
+    def _derivatives(self) -> list[Floats]:
+        scale = 2 / np.ptp(self.span_s)
+        return [np.asarray(chebyshev.chebder(self.series_m, order, scl=scale), float) for order in range(3)]
 
     def axes(self, times_s: float | Floats, look: str) -> tuple[Floats, Floats, Floats]:
         """[..., 3] each: unit vectors along the velocity, towards the side looked at, and away from the Earth."""

@@ -18,7 +18,10 @@ from sarfocus._model.values import Array, Floats
 
 
 class Stored(Protocol):
-    """Stored numbers, [pulse, sample, component]: I and Q, or one real component. Arrays and memory maps are such."""
+    """Stored numbers, [pulse, sample, component]: I and Q, or one real component. Arrays and memory maps are such.
+
+    One that is read from another names it as its `base`, as a view of an array does, so that its file can be found.
+    """
 
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -182,13 +185,13 @@ class _Cropped:
     """A part of stored numbers that have no views of their own."""
 
     def __init__(self, stored: Stored, pulses: range, samples: range) -> None:
-        self._stored, self._pulses, self._samples = stored, pulses, samples
+        self.base, self._pulses, self._samples = stored, pulses, samples
         self.shape = (len(pulses), len(samples), stored.shape[2])
         self.dtype = stored.dtype
 
     def __getitem__(self, block: tuple[slice, slice], /) -> Array:
         pulses, samples = self._pulses[block[0]], self._samples[block[1]]
-        return self._stored[pulses.start : pulses.stop, samples.start : samples.stop]
+        return self.base[pulses.start : pulses.stop, samples.start : samples.stop]
 
 
 def is_on_gpu(array: object) -> bool:

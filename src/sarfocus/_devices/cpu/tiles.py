@@ -50,7 +50,10 @@ class CpuTiles:
         # An odd number of cache lines keeps the planes of a row in different sets of the cache.
         self._pitch = (-(-longest // WIDTH) | 1) * WIDTH
         row_bytes = (len(self._weights) + 1) * self._pitch * dtype.itemsize
-        self._block = min(max(1, min(_TABLE_BYTES, spare_bytes // 2) // row_bytes), work.shape[0])
+        # The pages of a mapped file count too, until they are let go after each block.
+        held = spare_bytes // 4 // (work.shape[1] * dtype.itemsize)
+        self._outgrows_memory = held < work.shape[0]
+        self._block = max(1, min(min(_TABLE_BYTES, spare_bytes // 2) // row_bytes, held, work.shape[0]))
         self._profiles = aligned_empty((self._block * longest,), dtype)
         self._values = aligned_empty((self._block * 2 * len(self._weights) * self._pitch,), self._real)
         self._compressions = [
@@ -59,7 +62,6 @@ class CpuTiles:
         ]
         self._scratch: dict[int, Scratch] = {}
         self._tiles: TileSet | None = None
-        self._outgrows_memory = work.shape[0] * work.shape[1] * dtype.itemsize > spare_bytes // 2
 
     def run(
         self, source: Samples, sink: NDArray[Any], tiles: Indices, pulses: range, progress: Progress, first_row: int = 0
