@@ -1,8 +1,29 @@
 import logging
+from functools import cache
 
 import pytest
 
+import sarfocus
 from sarfocus._cli.main import main
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_sarkit():
+    """Its checkers word every unmet precondition at length, and it parses a schema for each use. No verdict changes."""
+    from sarkit.verification._consistency import ConsistencyChecker
+    from sarkit.xmlhelp import _core
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ConsistencyChecker, "_format_assertion", lambda _, error, depth=1: repr(error))
+        patch.setattr(_core, "loads_xsdtypes", cache(_core.loads_xsdtypes))
+        yield
+
+
+@pytest.fixture(scope="session")
+def alos(recordings):
+    """The recording, and an image of 2 km by 3 km of it."""
+    echoes = sarfocus.read(recordings / "alos/alos1_amazon_l0b.h5")
+    return echoes, sarfocus.focus(echoes, azimuth=(1500, 3500), range=(853e3, 856e3), devices="cpu")
 
 
 @pytest.fixture

@@ -123,16 +123,17 @@ def peak(pixels, near=None, reach=16):
     top = np.array(np.unravel_index(np.abs(pixels).argmax(), pixels.shape))
     first = np.maximum(top - reach, 0)
     patch = pixels[first[0] : top[0] + reach + 1, first[1] : top[1] + reach + 1].astype(complex)
-    spectrum, bases = np.fft.fft2(patch, norm="forward"), []
-    offsets = np.linspace(-1, 1, 401)
+    spectrum, frequencies, place = np.fft.fft2(patch, norm="forward"), [], top - first
     for axis, length in enumerate(patch.shape):
         power = np.sum(np.abs(spectrum) ** 2, axis=1 - axis)
         # The band is unfolded about its middle.
         middle = np.angle(power @ np.exp(2j * np.pi * np.arange(length) / length)) / (2 * np.pi)
-        frequencies = (np.arange(length) / length - middle + 0.5) % 1 - 0.5
-        bases.append(np.exp(2j * np.pi * np.outer(top[axis] - first[axis] + offsets, frequencies)))
-    fine = np.abs(bases[0] @ spectrum @ bases[1].T)
-    return top + offsets[list(np.unravel_index(fine.argmax(), fine.shape))], fine.max()
+        frequencies.append((np.arange(length) / length - middle + 0.5) % 1 - 0.5)
+    for offsets in (np.linspace(-1, 1, 41), np.linspace(-0.1, 0.1, 41)):
+        down, across = (np.exp(2j * np.pi * np.outer(place[axis] + offsets, frequencies[axis])) for axis in (0, 1))
+        fine = np.abs(down @ spectrum @ across.T)
+        place = place + offsets[list(np.unravel_index(fine.argmax(), fine.shape))]
+    return first + place, fine.max()
 
 
 def pixel_of(grid, first, second):

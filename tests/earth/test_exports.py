@@ -220,6 +220,7 @@ def test_the_command(tmp_path, case, command):
     ):
         assert refusal in command("export", path, "-o", tmp_path / output, *words, status=2)
     assert sorted(each.name for each in tmp_path.iterdir()) == ["a.tif", "image.h5"]
+    assert "written, but not read" in command("info", tmp_path / "a.tif", status=2)
 
 
 def test_what_sicd_cannot_hold_is_refused(tmp_path, case):
@@ -267,9 +268,8 @@ def test_a_terrain_model_that_will_not_do(tmp_path, command):
         assert words in command("focus", tmp_path / echoes, "-o", tmp_path / "image.h5", *grid, status=2)
 
 
-def test_measured_recordings_pass_the_checker(tmp_path, recordings):
-    alos = sarfocus.focus(sarfocus.read(recordings / "alos/alos1_amazon_l0b.h5"), range=(850e3, 853e3), devices="cpu")
-    sarfocus.write(alos, tmp_path / "alos.sicd")
+def test_measured_recordings_pass_the_checker(tmp_path, recordings, alos):
+    sarfocus.write(alos[1], tmp_path / "alos.sicd")
     facts = sarkit.sicd.ElementWrapper(checked_sicd(tmp_path / "alos.sicd")[1].getroot())
     assert f"{facts['Timeline']['CollectStart']:%F %T}" == "2011-01-13 02:34:27"
     assert facts["ImageFormation"]["TxRcvPolarizationProc"] == "H:H"

@@ -196,25 +196,30 @@ def test_a_long_strip_owns_up_to_its_changing_speed(tmp_path):
         sarfocus.plan(long, algorithm="chirp-scaling", devices="cpu", azimuth=(20e3, 20.5e3))
 
 
-def test_alos(recordings):
-    echoes = sarfocus.read(recordings / "alos/alos1_amazon_l0b.h5")
+def drift(samples, *acquisition):
+    """The lines between the amplitudes that the two halves of the pulses give. Unpadded, all the lit ground counts."""
+    spectra, first = [], np.arange(len(samples))[:, None] < len(samples) / 2
+    for half in (first, ~first):
+        image = sarfocus.focus(sarfocus.Echoes(samples * half, *acquisition), pad=False, devices="cpu")
+        spectra.append(np.fft.rfft(np.abs(image.pixels[:, :1750]), axis=0)[1:])
+    cross = np.fft.irfft(np.append(0, np.sum(spectra[0] * spectra[1].conj(), axis=1)), 16 * len(samples))
+    return (cross.argmax() / 16 + 100) % len(samples) - 100
+
+
+def test_alos(alos):
+    echoes, whole = alos
     acquisition = echoes._acquisition
     assert acquisition.speed_ratio(857466.0) * acquisition.line.speed_m_per_s == pytest.approx(7203.7, abs=0.2)
     assert echoes.beam.doppler_centroid_hz[:, 1] == pytest.approx(60, abs=15)
     assert abs(np.mean(echoes.samples)) < 0.03
 
-    part = {"azimuth": (1500, 3500), "range": (853e3, 859e3), "devices": "cpu"}
-    whole = sarfocus.focus(echoes, **part)
-    halves = [sarfocus.focus(echoes, like=whole, pulses=each, devices="cpu") for each in ((0, 500), (500, 1000))]
-    assert halves[0]._provenance.options["algorithm"] == "chirp-scaling"
-    first, second = (np.fft.rfft(np.abs(each.pixels) ** 2, axis=0)[1:] for each in halves)
-    cross = np.fft.irfft(np.append(0, np.sum(first * second.conj(), axis=1)), 16 * len(whole.pixels))
-    lag = (cross.argmax() / 16 + 100) % len(whole.pixels) - 100
-    assert abs(lag) <= 0.5
+    samples, too_fast = np.asarray(echoes.samples), sarfocus.StraightTrack(speed_m_per_s=7347.8, prf_hz=2150.538)
+    assert abs(drift(samples, echoes.waveform, echoes.track, echoes.beam)) <= 0.5
+    assert abs(drift(samples, echoes.waveform, too_fast, echoes.beam)) == pytest.approx(19, abs=1)
 
-    patch = {"azimuth": whole.grid.azimuth[200:328], "range": whole.grid.range[300:364], "devices": "cpu"}
+    patch = {"azimuth": whole.grid.azimuth[200:328], "range": whole.grid.range[100:164], "devices": "cpu"}
     agreement = coherence(
-        sarfocus.focus(echoes, algorithm="backprojection", **patch).pixels, whole.pixels[200:328, 300:364]
+        sarfocus.focus(echoes, algorithm="backprojection", **patch).pixels, whole.pixels[200:328, 100:164]
     )
     assert abs(agreement) > 0.998
     assert abs(np.angle(agreement)) < 0.02

@@ -134,6 +134,8 @@ def _read_one(path: Path, channel: str | int | None = None, phase_sign: int | No
                     return read_nisar(product, path, channel)
         if channel is not None:
             raise InputError("--channel is for CPHD and NISAR files. In a description, set channel in [samples].")
+        if suffix in (*SICD_SUFFIXES, *GEOTIFF_SUFFIXES):
+            raise InputError("SICD and GeoTIFF are written, but not read. Give the .h5 image, or the recording.")
         if suffix == ".toml":
             from sarfocus._formats.description import read_description
 

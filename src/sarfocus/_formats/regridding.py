@@ -15,7 +15,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft
-from scipy.interpolate import make_interp_spline
+from scipy.interpolate import RectBivariateSpline, make_interp_spline
 from scipy.ndimage import map_coordinates
 
 from sarfocus._algorithms.swath import cosine
@@ -36,7 +36,7 @@ Locate: TypeAlias = Callable[[Floats, Floats], Floats]
 """The places of a new grid's fractional rows and columns, which come broadcast to one shape."""
 
 TILE = 512
-_MARGIN, _PLACE_TOLERANCE = 40, 2e-3
+_MARGIN, _PLACE_TOLERANCE, _TURNS_TOLERANCE = 40, 2e-3, 1e-4
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class PlacedImage:
 
     def lattice(self, count: int) -> Floats:
         """[count, count, 2]: places from corner to corner."""
-        return np.stack(np.meshgrid(*(np.linspace(0, n - 1, count) for n in self.grid.shape), indexing="ij"), axis=-1)
+        return _places(*(np.linspace(0, length - 1, count) for length in self.grid.shape))
 
     def _coordinates(self, places: Floats) -> tuple[Floats, Floats, float | Floats]:
         first, second = (axis[0] + places[..., n] * self.steps[n] for n, axis in enumerate(self.grid.axes))
@@ -160,6 +160,17 @@ class PlacedImage:
 
         return turns
 
+    def _carrier_turns(self, first: NDArray[np.intp], stop: NDArray[np.intp], wanted: Floats) -> tuple[Floats, Floats]:
+        """The carrier at a patch's pixels, and at places [point, 2] in it. A spline stands in for a smooth one."""
+        carrier, (rows, columns) = self._carrier((first + stop - 1) / 2), map(np.arange, first, stop)
+        if not np.ptp(self.relief_m):
+            down, across = np.linspace(first - 0.5, stop - 0.5, 17).T
+            turns = carrier(_places(down, across))
+            spline = RectBivariateSpline(down[::2], across[::2], turns[::2, ::2])
+            if np.abs(spline(down, across) - turns).max() < _TURNS_TOLERANCE:
+                return spline(rows, columns), spline.ev(*wanted.T)
+        return carrier(_places(rows, columns)), carrier(wanted)
+
     def values(self, places: Floats, with_range_phase: bool = False) -> NDArray[np.complex64] | None:
         """The image at places [row, column, 2], and zero outside it. None if all are outside.
 
@@ -173,10 +184,9 @@ class PlacedImage:
         stop = np.minimum(np.ceil(wanted.max(axis=0)).astype(int) + _MARGIN, shape)
         if np.prod(stop - first) > 9 * TILE**2 and max(inside.shape) > 16:
             return self._in_halves(places, with_range_phase)
-        carrier = self._carrier((first + stop - 1) / 2)
+        at_pixels, turns = self._carrier_turns(first, stop, wanted)
         patch = np.array(self.pixels[first[0] : stop[0], first[1] : stop[1]], np.complex64)
-        patch *= phasors(-carrier(np.moveaxis(np.indices(patch.shape), 0, -1) + first.astype(np.float64)))
-        turns = carrier(wanted)
+        patch *= phasors(-at_pixels)
         if with_range_phase and isinstance(self.grid, RadarGrid):
             turns += 2 * self._coordinates(wanted)[1] / self.acquisition.wavelength_m
         values = np.zeros(inside.shape, np.complex64)
@@ -206,6 +216,10 @@ class PlacedImage:
             while batch := list(islice(windows, 4 * threads)):
                 done = zip(batch, pool.map(tile, batch), strict=True)
                 yield from ((window, values) for window, values in done if values is not None)
+
+
+def _places(rows: ArrayLike, columns: ArrayLike) -> Floats:
+    return np.stack(np.meshgrid(rows, columns, indexing="ij"), axis=-1, dtype=np.float64)
 
 
 def phasors(turns: Floats) -> NDArray[np.complex64]:
