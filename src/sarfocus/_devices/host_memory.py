@@ -11,8 +11,6 @@ import psutil
 from numpy.typing import NDArray
 
 _ALIGNMENT = 128
-# Allocators take so much straight from the system, in whole pages.
-_MAPPED_ALONE_BYTES = 1 << 27
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -27,22 +25,11 @@ def free_host_bytes() -> int:
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """An array that starts on a cache line, so that threads on neighbouring strips of columns share none.
-
-    It has its pages to itself, so that it can be page-locked.
-    """
+    """An array that starts on a cache line, so that threads on neighbouring strips of columns share none."""
     size = math.prod(shape) * dtype.itemsize
-    memory = np.empty(size + _ALIGNMENT + 2 * mmap.PAGESIZE, np.uint8)
-    start = mmap.PAGESIZE + -memory.ctypes.data % _ALIGNMENT
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % _ALIGNMENT
     return memory[start : start + size].view(dtype).reshape(shape)
-
-
-def has_own_pages(array: NDArray[Any]) -> bool:
-    """Whether no other allocation lies on the first page or the last of this contiguous array."""
-    owner = array.base if isinstance(array.base, np.ndarray) else array
-    before = array.ctypes.data - owner.ctypes.data
-    is_padded = min(before, owner.nbytes - before - array.nbytes) >= mmap.PAGESIZE
-    return is_padded or owner.nbytes >= _MAPPED_ALONE_BYTES
 
 
 def file_mapping(array: object) -> "np.memmap[Any, Any] | None":

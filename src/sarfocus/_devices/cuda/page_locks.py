@@ -9,7 +9,7 @@ import cupy
 import numpy as np
 from numpy.typing import NDArray
 
-from sarfocus._devices.host_memory import file_mapping, has_own_pages
+from sarfocus._devices.host_memory import file_mapping
 from sarfocus._devices.threads import core_count, cut, spread
 
 _runtime = cupy.cuda.runtime
@@ -20,12 +20,10 @@ _BYTES_A_TOUCH = 1 << 25
 
 @contextmanager
 def page_locked(array: NDArray[Any], gpu: Any) -> Iterator[None]:
-    """`array` is contiguous, and what it holds is lost. Where it cannot be locked, blocks are staged instead."""
+    """`array` is contiguous, and what it holds is lost. If the system refuses, blocks are staged instead."""
     address, locked = array.ctypes.data, False
-    # A neighbour on a locked page would pass for locked, and its transfer would run off that page.
-    may_lock = file_mapping(array) is None and has_own_pages(array)
     with gpu:
-        if may_lock and _runtime.pointerGetAttributes(address).type == _UNREGISTERED:
+        if file_mapping(array) is None and _runtime.pointerGetAttributes(address).type == _UNREGISTERED:
             # Left to the driver, fresh pages would be brought in by one thread.
             memory = array.reshape(-1).view(np.uint8)
             parts = cut(range(len(memory)), _BYTES_A_TOUCH)
