@@ -21,7 +21,9 @@ SAMPLES_AN_APERTURE = 192
 """Histories are thinned to between this and twice as many samples. They hold a blur of as many cells."""
 
 # Finer splines could make one point out of several that lie at one range.
-_KNOTS_AN_APERTURE = 32
+KNOTS_AN_APERTURE = 32
+# Times the median power of what else a history holds. The fit cannot raise speckle so far.
+_CLEAR = 40
 _HALF_WINDOWS_CELLS = (64, 64, 48, 40, 32, 24, 20, 16, 12, 10, 8, 8, 6)
 
 
@@ -47,7 +49,7 @@ class Histories:
 def thinned(values: Array, firsts: Array, spans: Array, step: int) -> Histories | None:
     """From [point, n] at the pulses firsts[point] + n, lit from spans[point, 0] up to spans[point, 1].
 
-    `firsts` and the length are multiples of `step`. None if no history holds anything near its own point.
+    `firsts` and the length are multiples of `step`. None if no history holds more than speckle.
     """
     from scipy import fft
 
@@ -63,7 +65,13 @@ def thinned(values: Array, firsts: Array, spans: Array, step: int) -> Histories 
     lit = (spans[kept, :1] <= pulses) & (pulses < spans[kept, 1:])
     thin = fft.ifft(near[kept].astype(np.complex128)) * lit
     thin /= np.linalg.norm(thin, axis=1, keepdims=True)
-    return Histories(thin, firsts[kept] // step, lit, step, float(np.median(lit.sum(axis=1))))
+    # The mean of a transform's squared power over its squared mean is 2 for speckle, and its brightest cell adds some.
+    power = np.abs(fft.fft(thin, fast_length(2 * length))) ** 2
+    stands_out = np.mean(power**2, axis=1) > np.minimum(2 + 250 / lit.sum(axis=1), 4.5)
+    if not stands_out.any():
+        return None
+    starts, lit = firsts[kept][stands_out] // step, lit[stands_out]
+    return Histories(thin[stands_out], starts, lit, step, float(np.median(lit.sum(axis=1))))
 
 
 def phase_error(histories: Histories, pulses: int) -> tuple[Floats, float]:
@@ -71,7 +79,7 @@ def phase_error(histories: Histories, pulses: int) -> tuple[Floats, float]:
     from scipy.interpolate import BSpline
 
     count = int(histories.places.max()) + 2
-    pieces = math.ceil(max(count, pulses / histories.step) / max(histories.aperture / _KNOTS_AN_APERTURE, 3))
+    pieces = math.ceil(max(count, pulses / histories.step) / max(histories.aperture / KNOTS_AN_APERTURE, 3))
     knots = np.arange(-3, pieces + 4) * max(count, pulses / histories.step) / pieces
     basis = BSpline.design_matrix(np.arange(count), knots, 3)
     none = np.zeros(basis.shape[1])
@@ -79,7 +87,8 @@ def phase_error(histories: Histories, pulses: int) -> tuple[Floats, float]:
     # Where both are as good, the one that changes less is trusted.
     coefficients, blur = results[results[1][1] < results[0][1] - 0.01]
     error = BSpline(knots, coefficients, 3)(np.arange(pulses) / histories.step)
-    return _without_shifts(error, histories), math.exp(_blur(histories, basis, none)[0] - blur)
+    seen = np.isin(np.arange(pulses) // histories.step, _places_seen(histories, basis @ coefficients))
+    return _without_shifts(error, seen), math.exp(_blur(histories, basis, none)[0] - blur)
 
 
 def _transforms(histories: Histories, error: Floats) -> tuple[Array, Array]:
@@ -88,6 +97,13 @@ def _transforms(histories: Histories, error: Floats) -> tuple[Array, Array]:
 
     values = histories.values * np.exp(-1j * error)[histories.places]
     return values, fft.fft(values, fast_length(2 * values.shape[1]), norm="ortho")
+
+
+def _centred(histories: Histories, error: Floats) -> Array:
+    """The transforms, each turned so that its peak comes first."""
+    _, spectra = _transforms(histories, error)
+    size = spectra.shape[1]
+    return np.take_along_axis(spectra, (np.abs(spectra).argmax(axis=1)[:, None] + np.arange(size)) % size, 1)
 
 
 def _by_gradients(histories: Histories, basis: Any) -> Floats:
@@ -102,10 +118,8 @@ def _by_gradients(histories: Histories, basis: Any) -> Floats:
     (points, length), places = histories.values.shape, histories.places[:, :-1].ravel()
     rows = np.repeat(np.arange(points), length - 1)
     for half_cells in _HALF_WINDOWS_CELLS:
-        _, spectra = _transforms(histories, basis @ coefficients)
-        size = spectra.shape[1]
-        centred = np.take_along_axis(spectra, (np.abs(spectra).argmax(axis=1)[:, None] + np.arange(size)) % size, 1)
-        inside = np.abs(fft.fftfreq(size)) <= min(half_cells / histories.aperture, 0.3)
+        centred = _centred(histories, basis @ coefficients)
+        inside = np.abs(fft.fftfreq(centred.shape[1])) <= min(half_cells / histories.aperture, 0.3)
         values = fft.ifft(centred * inside, norm="ortho")[:, :length] * histories.lit
         products = values[:, 1:] * values[:, :-1].conj()
         # A lone scatterer has a steady magnitude, and its phase can be trusted.
@@ -147,13 +161,23 @@ def _sharpest(histories: Histories, basis: Any, start: Floats) -> tuple[Floats, 
     return result.x, float(result.fun)
 
 
-def _without_shifts(error: Floats, histories: Histories) -> Floats:
+def _places_seen(histories: Histories, error: Floats) -> Array:
+    """Those where a clear point's echo is truly there. Elsewhere the fit has only sharpened noise and side lobes."""
+    from scipy import fft
+
+    spectra = _centred(histories, error)
+    inside = np.abs(fft.fftfreq(spectra.shape[1])) <= 8 / histories.aperture
+    power = np.abs(fft.ifft(spectra * inside, norm="forward")[:, : histories.lit.shape[1]]) ** 2
+    speckle = inside.sum() * np.median(np.abs(spectra), axis=1, keepdims=True) ** 2
+    there = histories.lit & (power > np.maximum(0.1 * power.max(axis=1, keepdims=True), _CLEAR * speckle))
+    return histories.places[there if there.sum() > histories.aperture / 2 else histories.lit]
+
+
+def _without_shifts(error: Floats, seen: Array) -> Floats:
     """A constant turns the image and a slope moves it, and neither can be seen in it. So both are left out.
 
     That is done for each run of pulses that see some point. Between the runs nothing is known, and the error is level.
     """
-    places = histories.places[histories.lit]
-    seen = np.bincount(places, minlength=len(error))[np.arange(len(error)) // histories.step] > 0
     edges, result = np.flatnonzero(np.diff(seen, prepend=False, append=False)), np.zeros(len(error))
     pulses = np.arange(len(error))
     for first, stop in edges.reshape(-1, 2):

@@ -22,6 +22,8 @@ _LOOKS, _FINER, _TREND_CELLS = 32, 4, 15
 _STEEPEST_SINE = 0.85
 # Blocks of range this far under the strongest hold only its side lobes.
 _FAINTEST = 1e-3
+# Speckle's median power is 0.69 of its mean. That of a few points is under this share.
+_FILLED = 0.02
 
 
 def neighbours(lines: Array) -> tuple[Array, Floats]:
@@ -32,12 +34,21 @@ def neighbours(lines: Array) -> tuple[Array, Floats]:
     return np.vecdot(blocks[..., :-1, :, :], blocks[..., 1:, :, :]), (power[..., 1:, :] + power[..., :-1, :]) / 2
 
 
-def across_range(products: Array, power: Floats, samples: int, anchor: int) -> Floats | None:
+def is_filled(lines: Array) -> Array:
+    """[...]: whether [..., pulse, range] holds echoes nearly everywhere, and not just at a few points."""
+    magnitudes = np.abs(lines)
+    typical = np.median(magnitudes[..., ::4], axis=(-2, -1)).astype(np.float64)
+    return typical**2 > _FILLED * np.mean(np.square(magnitudes, dtype=np.float64), axis=(-2, -1))
+
+
+def across_range(products: Array, power: Floats, samples: int, anchor: int, filled: bool) -> Floats | None:
     """[block]: the turns from pulse to pulse, as a polynomial in range. None if no block's stand clear of chance.
 
     `products` and `power` are [probe, block], each a sum over `samples`. Each counts by its coherence and not by its
     power, or a bright point that is seen for only part of its aperture would pull the answer its way. The turns lie
     within ±½ at the block `anchor`.
+
+    A few points tell no trend, since each walks through the blocks as its Doppler falls. There all echoes are summed.
     """
     lit = power > _FAINTEST * power.max(axis=1, keepdims=True)
     coherences, probes = np.where(lit, products, 0) / np.where(lit, power, 1), np.maximum(lit.sum(axis=0), 1)
@@ -45,13 +56,15 @@ def across_range(products: Array, power: Floats, samples: int, anchor: int) -> F
     clear = np.flatnonzero(np.abs(mean) > np.maximum(4.5 / np.sqrt(probes * samples), 0.02))
     if not len(clear):
         return None
+    if not filled or len(clear) < RANGE_BLOCKS // 2:
+        return np.full(RANGE_BLOCKS, np.angle(products.sum()) / (2 * np.pi))
     turns = np.unwrap(np.angle(mean[clear])) / (2 * np.pi)
     turns -= np.rint(turns[np.abs(clear - anchor).argmin()])
     weights = np.abs(mean[clear]) * np.sqrt(probes[clear])
-    fits = [np.polyfit(clear, turns, degree, w=weights) for degree in range(min(3, max(1, len(clear) - 1)))]
+    fits = [np.polyfit(clear, turns, degree, w=weights) for degree in range(3)]
     misfits = [np.sum((weights * (np.polyval(fit, clear) - turns)) ** 2) for fit in fits]
     # A further term must explain far more than the scatter about the best fit would by chance.
-    scatter = misfits[-1] / max(len(clear) - len(fits), 1)
+    scatter = misfits[-1] / (len(clear) - len(fits))
     fit = next(fit for fit, misfit in zip(fits, misfits, strict=True) if misfit - misfits[-1] <= 12 * scatter)
     return np.asarray(np.polyval(fit, np.clip(np.arange(RANGE_BLOCKS), clear[0], clear[-1])))
 
@@ -145,12 +158,9 @@ def steady_turns(lines: Array, falls: Floats) -> tuple[float, float] | None:
     `lines` is [probe, pulse, range]. The turns of a single point, or of a small scene, tell nothing of the beam. Those
     fall from probe to probe as `falls` [probe] does.
     """
-    magnitudes = np.abs(lines)
-    typical = np.median(magnitudes[..., ::4], axis=(1, 2)).astype(np.float64)
-    filled = typical**2 > 0.02 * np.mean(np.square(magnitudes, dtype=np.float64), axis=(1, 2))
-    phases = lines / np.maximum(magnitudes, np.finfo(np.float32).tiny)
+    phases = lines / np.maximum(np.abs(lines), np.finfo(np.float32).tiny)
     coherences = np.vecdot(phases[:, :-1], phases[:, 1:]).mean(axis=1) / lines.shape[2]
-    clear = filled & (np.abs(coherences) > max(4 / math.sqrt(phases[0, 1:].size), 0.08))
+    clear = is_filled(lines) & (np.abs(coherences) > max(4 / math.sqrt(phases[0, 1:].size), 0.08))
     if clear.sum() < max(len(lines) / 2, 4):
         return None
     coherences, falls = coherences[clear], falls[clear] - falls[clear].mean()

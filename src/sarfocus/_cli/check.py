@@ -125,6 +125,7 @@ def _worth_showing(findings: Findings) -> list[Guess]:
         others = [
             guess for guess in tried if replace(guess, **{field.name: getattr(best, field.name)}) == best != guess
         ]
+        others = [guess for guess in others if field.name != "scale" or abs(guess.scale - 1) > 1e-3]
         if getattr(best, field.name) == field.default and others:
             shown.append(max(others, key=lambda guess: tried[guess].score))
     return list(dict.fromkeys([*shown, best]))
@@ -139,7 +140,7 @@ def _centroid_notes(findings: Findings) -> list[str]:
         note += " The ambiguity is uncertain."
     if findings.best.centroid_hz is None and not acquisition.beam._is_estimated:
         stated_hz = stated_centroid_hz(acquisition, as_samples(findings.echoes.samples).is_real)
-        note += f" The beam has {stated_hz:.0f} Hz."
+        note += f" The beam has {stated_hz:z.0f} Hz."
     return [note]
 
 
@@ -156,7 +157,7 @@ class _Words:
         if guess.layout:
             yield "transposed" if "transpose" in guess.layout else "I/Q order", guess.layout
         if guess.conjugate:
-            yield "conjugate, or I and Q swapped", self._conjugate()
+            yield "conjugate, or I/Q order", self._conjugate()
         if guess.sweep:
             waveform = swept_otherwise(echoes.waveform, acquisition.per_pulse, guess.sweep)
             names = ["start_hz"] * (guess.sweep == "reversed")
@@ -169,7 +170,7 @@ class _Words:
             off_hz = guess.centroid_hz - stated_centroid_hz(acquisition, is_real)
             off = off_hz * acquisition.line.spacing_m / acquisition.line.speed_m_per_s
             fault = "Doppler ambiguity" if abs(off - round(off)) < 0.1 else "Doppler centroid"
-            yield fault, f"doppler_centroid_hz = {guess.centroid_hz:.0f}"
+            yield fault, f"doppler_centroid_hz = {guess.centroid_hz:z.0f}"
 
     def _conjugate(self) -> str:
         if self._keys is None:

@@ -34,7 +34,7 @@ def _of_echoes(echoes: Echoes) -> Facts:
 
 
 def _of_image(image: Image) -> Facts:
-    provenance, error = image._provenance, image.phase_error_rad
+    provenance = image._provenance
     return {
         "kind": "image",
         "dtype": image.pixels.dtype.name,
@@ -42,10 +42,20 @@ def _of_image(image: Image) -> Facts:
         "recording": _of_acquisition(provenance.acquisition) if provenance else None,
         "options": dict(provenance.options) if provenance else {},
         "warnings": list(provenance.warnings) if provenance else [],
-        "autofocus": None
-        if error is None
-        else {"rms_rad": float(error.std()), "span_rad": float(error.max() - error.min())},
+        "autofocus": removal(image),
     }
+
+
+def removal(image: Image) -> Facts | None:
+    """What autofocus took out, if it was asked for."""
+    error = image.phase_error_rad
+    return None if error is None else {"rms_rad": float(error.std()), "span_rad": float(error.max() - error.min())}
+
+
+def removal_text(removed: Facts | None) -> str:
+    if not removed or not removed["span_rad"]:
+        return "removed nothing"
+    return f"removed {removed['rms_rad']:.2f} rad rms, {removed['span_rad']:.2f} rad from peak to peak"
 
 
 def _of_acquisition(acquisition: Acquisition) -> Facts:
@@ -102,7 +112,7 @@ def as_lines(facts: Facts) -> Iterator[tuple[str, str]]:
     if facts.get("options"):
         yield "focused", ", ".join(f"{name}={value}" for name, value in facts["options"].items())
     if removed := facts.get("autofocus"):
-        yield "autofocus", f"removed {removed['rms_rad']:.2f} rad rms, {removed['span_rad']:.2f} rad from peak to peak"
+        yield "autofocus", removal_text(removed)
     for warning in facts.get("warnings", ()):
         yield "warning", warning
 

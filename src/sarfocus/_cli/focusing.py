@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from sarfocus._cli.facts import removal, removal_text
 from sarfocus._cli.results import pace, shown
 from sarfocus._formats.image_files import image_file
 from sarfocus._formats.reading import naming
@@ -34,7 +35,8 @@ class Focusing:
             provenance = (image and image._provenance) or planned._provenance
             with image_file(self._output, planned.grid, planned._dtype, provenance, order) as rows:
                 if image:
-                    rows[0 : len(image.pixels)], lines = image.pixels, []
+                    rows[0 : len(image.pixels)] = image.pixels
+                    lines = [f"autofocus {removal_text(removal(image))}"]
                 else:
                     lines = planned._into(self._echoes.samples, rows, progress).lines()
         seconds, (height, width) = self._planning_s + time.perf_counter() - started, planned.grid.shape

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sarfocus._algorithms.autofocus import SAMPLES_AN_APERTURE, Histories, phase_error, thinned
+from sarfocus._algorithms.autofocus import KNOTS_AN_APERTURE, SAMPLES_AN_APERTURE, Histories, phase_error, thinned
 from sarfocus._algorithms.range_lines import range_lines
 from sarfocus._algorithms.spectra import fast_length
 from sarfocus._devices.protocol import Progress
@@ -60,7 +60,7 @@ def autofocused(
             break
         trial = corrected(samples, np.exp(-1j * (error + more)))
         survey = _survey(focus(trial, image.pixels, share(number)).pixels)
-        if survey.sharpness < best.sharpness * (_LEAST_GAIN if best is first else 1):
+        if survey.sharpness < (_beyond_chance(first, image, histories) if best is first else best.sharpness):
             focus(source, image.pixels, share(number + 1))
             break
         error, source, best, gain = error + more, trial, survey, survey.sharpness / best.sharpness
@@ -73,13 +73,20 @@ def autofocused(
     )
 
 
+def _beyond_chance(survey: _Survey, image: Image, histories: Histories) -> float:
+    """The least sharpness that shows a true error. K free phases raise that of N pixels of speckle by 2·√(K/N)/N."""
+    pixels = math.prod(image.grid.shape)
+    phases = KNOTS_AN_APERTURE * (histories.places.max() + 1) / histories.aperture
+    return max(survey.sharpness * _LEAST_GAIN, survey.sharpness + 8 * math.sqrt(phases / pixels) / pixels)
+
+
 def _report(acquisition: Acquisition, error: Floats, gain: float, histories: Histories | None) -> tuple[str, ...]:
     """Says what was done, and returns any warning."""
     range_m = float(np.ptp(error)) * acquisition.wavelength_m / (4 * np.pi)
     cell_m = acquisition.waveform.wave_speed_m_per_s / (2 * acquisition.bandwidth_hz)
     if not error.any():
-        cause = "No phase error was found that sharpens the image" if histories else "There is no point to work on"
-        notices.info("Autofocus: %s, so it is left as it was.", cause[0].lower() + cause[1:])
+        cause = "no phase error was found that sharpens it" if histories else "it has no point to work on"
+        notices.info("Autofocus: the image is left as it was, since %s.", cause)
         return ()
     notices.info(
         "Autofocus: removed a phase error of %.2f rad rms, %.2f rad from peak to peak (%.3g m of range). The image is "
@@ -129,11 +136,8 @@ def _chosen(acquisition: Acquisition, image: Image, survey: _Survey) -> tuple[Fl
         return (run[0], run[-1] + 1) if len(run) else (0, 0)
 
     aperture = max([_FEWEST_PULSES, *(np.ptp(span(each)) for each in places_m[:: max(len(places_m) // 8, 1)])])
-    stations = np.linspace(0, acquisition.pulses - 1, 4 * math.ceil(acquisition.pulses / aperture) + 1)[1::2].astype(
-        int
-    )
-    if aperture > 0.9 * acquisition.pulses:
-        stations = np.array([acquisition.pulses // 2])
+    count = 1 if aperture > 0.9 * acquisition.pulses else 2 * math.ceil(acquisition.pulses / aperture)
+    stations = (2 * np.arange(count) + 1) * acquisition.pulses // (2 * count)
     most = max(min(_POINTS_AN_APERTURE // min(len(stations), 3), _MOST_POINTS // len(stations)), 2)
     apart_m = 1.5 * acquisition.waveform.wave_speed_m_per_s / acquisition.bandwidth_hz / 2
     taken: list[list[float]] = [[] for _ in stations]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sarfocus._algorithms.centroid import RANGE_BLOCKS, across_range, neighbours, steady_turns, unfolded
+from sarfocus._algorithms.centroid import RANGE_BLOCKS, across_range, is_filled, neighbours, steady_turns, unfolded
 from sarfocus._algorithms.matched_filter import replica_samples
 from sarfocus._algorithms.range_lines import held_ranges_m, range_lines
 from sarfocus._algorithms.swath import cosine
@@ -50,8 +50,8 @@ class Centroid:
     def __str__(self) -> str:
         (near_m, near_hz), (far_m, far_hz) = self.table[[0, -1]]
         folded_hz = self.middle_hz - self.ambiguity * self.prf_hz
-        across = f", from {near_hz:.0f} Hz at {near_m:.6g} m to {far_hz:.0f} Hz at {far_m:.6g} m"
-        whole = f"{self.middle_hz:.0f} Hz ({folded_hz:.0f} Hz folded, ambiguity {self.ambiguity})"
+        across = f", from {near_hz:z.0f} Hz at {near_m:.6g} m to {far_hz:z.0f} Hz at {far_m:.6g} m"
+        whole = f"{self.middle_hz:z.0f} Hz ({folded_hz:z.0f} Hz folded, ambiguity {self.ambiguity})"
         return whole + (across if np.ndim(self.value) else "")
 
     @property
@@ -59,7 +59,7 @@ class Centroid:
         opening = f"The scene has too little contrast to settle the Doppler centroid's multiple of {self.prf_hz:.6g} Hz"
         closing = "A wrong one blurs the image and moves it along the track. If you know the centroid, give it."
         if self.settled_by is None:
-            return [f"{opening}, so the centroid nearest zero is taken, {self.middle_hz:.0f} Hz. {closing}"]
+            return [f"{opening}, so the centroid nearest zero is taken, {self.middle_hz:z.0f} Hz. {closing}"]
         if self.settled_by == "frequency" and self.ambiguity:
             return [
                 f"{opening}. {self.middle_hz:.0f} Hz is taken from how the centroid changes across the band, which "
@@ -115,7 +115,8 @@ def estimate_centroid(acquisition: Acquisition, samples: Samples) -> Centroid:
     pairs_m = np.array([steps_m[run.start : run.stop - 1] for run in runs])[..., None]
     products *= np.exp(-2j * np.pi * whole.frequency * pairs_m) * (pairs_m < 1.5 * spacing_m)
     size = len(ranges_m) // RANGE_BLOCKS
-    turns = across_range(products.sum(axis=1), power.sum(axis=1), size * (_PROBE_PULSES - 1), cell // size)
+    filled = bool(is_filled(probes[:, 0]))
+    turns = across_range(products.sum(axis=1), power.sum(axis=1), size * (_PROBE_PULSES - 1), cell // size, filled)
     if turns is None:
         raise InputError(
             "The Doppler centroid cannot be estimated: the echoes' Doppler spectrum is flat, as that of noise is, or "
@@ -189,6 +190,12 @@ def _lines(acquisition: Acquisition, samples: Samples, runs: list[range], ranges
     """[pulse, range] of these runs, read and compressed a few at a time, and levelled."""
     window_stays = not np.ndim(getattr(acquisition.waveform, "first_sample_delay_s", ()))
     oversampling = 1 if window_stays and acquisition.track.kind != "measured" else 4
+    if oversampling == 1 and isinstance(acquisition.waveform, Pulsed | Compressed):
+        waveform = acquisition.waveform
+        since_s = 2 * ranges_m[[0, -1]] / waveform.wave_speed_m_per_s - acquisition.first_delay_s()[0]
+        first, last = since_s * waveform.sample_rate_hz
+        every, columns = range(acquisition.pulses), echo_columns(acquisition, int(first), int(last))
+        acquisition, samples = acquisition.crop(every, columns), samples.crop(every, columns)
     most, lines = max(1, (1 << 18) // samples.shape[1]), []
     blocks = [block for run in runs for block in cut(run, most)]
     for group in cut(range(len(blocks)), most // len(blocks[0])):
@@ -196,6 +203,12 @@ def _lines(acquisition: Acquisition, samples: Samples, runs: list[range], ranges
         compressed = range_lines(acquisition, read_runs(samples, some), np.concatenate(some), oversampling)
         lines.append(compressed.from_the_line(ranges_m, sine))
     return levelled(np.concatenate(lines))
+
+
+def echo_columns(acquisition: Acquisition, first: int, last: int) -> range:
+    """The samples that hold the echoes which start from `first` to `last`, with a margin for their side lobes."""
+    assert isinstance(acquisition.waveform, Pulsed | Compressed)
+    return range(max(first - 64, 0), min(last + replica_samples(acquisition.waveform) + 64, acquisition.per_pulse))
 
 
 def _sines(acquisition: Acquisition, frequencies: Floats, range_m: float | Floats) -> Floats:

@@ -17,7 +17,7 @@ from sarfocus._model.samples import Samples, as_samples
 from sarfocus._model.tracks import ArmTrack, MeasuredTrack, RailTrack, StraightTrack, Track
 from sarfocus._model.values import Array
 from sarfocus._model.waveforms import Compressed, Fmcw, Pulsed, Stepped, Waveform
-from sarfocus._running.centroid_stages import liveliest
+from sarfocus._running.centroid_stages import echo_columns, liveliest
 from sarfocus._running.examination import examine, mended
 from sarfocus._running.pieces import about, read_runs, spread
 from sarfocus._running.planning import focus, outline
@@ -181,7 +181,7 @@ def _piece(echoes: Echoes) -> _Piece:
     except InputError:
         beam = Beam(width_deg=echoes.beam.width_deg)
     echoes = replace(echoes, beam=beam)
-    while (expected := outline(echoes)).algorithm == "backprojection":
+    while (expected := outline(echoes)).algorithm.endswith("backprojection"):
         acquisition = echoes._acquisition
         if math.prod(expected.grid.shape) * acquisition.pulses < _PIXEL_PULSES or acquisition.pulses < 64:
             break
@@ -207,7 +207,7 @@ def _of_sampled(echoes: Echoes) -> tuple[Echoes, float]:
     shifts = shifts.astype(np.intp)[:, None] * acquisition.is_nearly_straight
     held = range(round(float((ranges_m[0] - np.median(lines.first_m)) / lines.spacing_m[0, 0])), acquisition.per_pulse)
 
-    def taken(values: Array, pulses: Array, cells: range) -> Array:
+    def taken(values: Array, pulses: Array, cells: range | Array) -> Array:
         return np.take_along_axis(values, (np.array(cells) - shifts[pulses]) % values.shape[1], axis=1)
 
     held = held[: len(ranges_m)]
@@ -216,9 +216,11 @@ def _of_sampled(echoes: Echoes) -> tuple[Echoes, float]:
     probe, cell = liveliest(taken(lines.values, lines.pulses, held)[:, None], along, _STRIP_RANGES)
     pulses = about(runs[probe].start, length, range(acquisition.pulses))
     cells, compressed = about(held[cell], _STRIP_RANGES, held), []
-    for block in cut(pulses, max((1 << 17) // acquisition.per_pulse, 1)):
-        lines = range_lines(acquisition, read_runs(samples, [block]), np.array(block), 1)
-        compressed.append(taken(lines.values, lines.pulses, cells) / level)
+    columns = echo_columns(acquisition, cells.start - shifts.max(), cells.stop - shifts.min())
+    cropped, within = acquisition.crop(range(acquisition.pulses), columns), np.array(cells) - columns.start
+    for block in cut(pulses, max((1 << 17) // len(columns), 1)):
+        lines = range_lines(cropped, read_runs(samples, [block], columns), np.array(block), 1)
+        compressed.append(taken(lines.values, lines.pulses, within) / level)
     delays_s = (acquisition.first_delay_s() + (cells.start - shifts[:, 0]) / waveform.sample_rate_hz)[pulses]
     narrow = Compressed(
         carrier_hz=waveform.carrier_hz,

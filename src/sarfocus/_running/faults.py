@@ -16,7 +16,7 @@ from sarfocus._model.values import Array
 from sarfocus._model.waveforms import Compressed, Pulsed
 from sarfocus._running.pieces import about, corrected, on_host, read_runs, spread
 
-_PROBES, _MORE_PROBES, _PROBE_SAMPLES, _SEGMENTS = 16, 512, 2048, 32
+_PROBES, _PROBE_SAMPLES, _SEGMENTS, _BIAS_SAMPLES = 16, 2048, 32, 1 << 18
 _GLANCED_PULSES, _GLANCED_SAMPLES = 1024, 8
 # The matched filter passes a bias as it does the echoes, so this share of their level is 35 dB under the image's mean.
 _HARMLESS = 0.018
@@ -67,12 +67,13 @@ def find_faults(acquisition: Acquisition, samples: Samples) -> Faults | None:
     probes = _probes(plain, _PROBES)
     bias, level = _bias_and_level(probes, 2.5)
     if bias:
-        bias, level = _bias_and_level(_probes(plain, _MORE_PROBES), 5)
+        bias, level = _bias_and_level(_probes(plain, min(_BIAS_SAMPLES // probes.shape[1], 512)), 5)
     if abs(bias) < _HARMLESS * level or samples.encoding.background is not None:
         bias = 0j
     glanced = np.append(probes[_is_constant(probes), 0], _glanced(plain))
-    if not level or not (bias or np.any(np.abs(glanced) > level / 3)):
-        return None
+    # Taking out a bias would fill even the empty pulses.
+    if not level or not (len(glanced) if bias else np.any(np.abs(glanced) > level / 3)):
+        return Faults(bias, level, *np.zeros((2, len(samples)), np.bool_)) if bias else None
     blank, values = _blank_pulses(plain)
     filled = blank & (np.minimum(np.abs(values), np.abs(values - bias)) > _HARMLESS * level)
     return Faults(bias, level, blank, filled) if bias or filled.any() else None
@@ -112,7 +113,7 @@ def _bias_and_level(probes: Array, errors: float) -> tuple[complex, float]:
     means = probes.view(np.float64).reshape(len(probes), _SEGMENTS, -1, 2).mean(axis=2)
     middle = np.median(means, axis=(0, 1))
     bias = complex(*middle)
-    level = float(np.linalg.norm(probes - bias)) / probes.size**0.5
+    level = float(np.sqrt(np.mean(np.square((probes - bias).view(np.float64))) * 2))
     for axis in (0, 1):
         strays = np.median(means, axis=axis) - middle
         if abs(bias) <= max(errors * 1.5 * np.median(np.hypot(*strays.T)) / len(strays) ** 0.5, _HARMLESS * level / 2):

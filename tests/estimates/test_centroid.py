@@ -1,0 +1,81 @@
+"""The estimate of the Doppler centroid, and the warning when a stated one disagrees with the echoes."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from made_up import (
+    NEAR_M,
+    PRF_HZ,
+    RATE_HZ,
+    SPEED,
+    WAVELENGTH_M,
+    WIDTH_DEG,
+    clutter,
+    command,
+    noise,
+    recording,
+    spotlight,
+    strip,
+)
+from truth import C, coherence
+
+import sarfocus
+
+ESTIMATE = sarfocus.Beam(doppler_centroid_hz="estimate")
+
+
+def settled(echoes):
+    return sarfocus.plan(echoes, devices="cpu")._provenance.acquisition.beam.doppler_centroid_hz
+
+
+def test_radarsat(recordings):
+    echoes = sarfocus.read(recordings / "radarsat1" / "scene.toml")
+    ranges_m, centroids_hz = settled(replace(echoes, beam=ESTIMATE)).T
+    assert np.interp(ranges_m.mean(), ranges_m, centroids_hz) == pytest.approx(-7010, abs=25)
+    with pytest.warns(sarfocus.AccuracyWarning, match=r"centroid is 5[1-4]\d Hz.*the default of 0 Hz is used"):
+        settled(replace(echoes, beam=sarfocus.Beam()))
+
+
+@pytest.mark.parametrize(("points", "squint_deg"), [(1, 0), (1, 15), (8, -4)])
+def test_points_give_the_squint_with_its_ambiguity(points, squint_deg):
+    samples = strip(points, squint_deg=squint_deg) + 0.3 * noise((512, 160))
+    true_hz = 2 * SPEED * np.sin(np.radians(squint_deg)) / WAVELENGTH_M
+    assert settled(recording(samples, doppler_centroid_hz="estimate")) == pytest.approx(true_hz, abs=0.03 * PRF_HZ)
+
+
+def test_the_command_says_the_estimate_and_keeps_it(tmp_path):
+    samples = strip(8, squint_deg=-4)
+    sarfocus.write(recording(samples, doppler_centroid_hz="estimate", width_deg=WIDTH_DEG), tmp_path / "echoes.h5")
+    _, said = command("focus", tmp_path / "echoes.h5", "-o", tmp_path / "image.h5", "--devices=cpu")
+    assert "ambiguity -2), estimated from the echoes" in said
+    image = sarfocus.read(tmp_path / "image.h5")
+    assert image._provenance.acquisition.beam.doppler_centroid_hz == pytest.approx(-465, abs=6)
+    stated = sarfocus.focus(recording(samples, squint_deg=-4, width_deg=WIDTH_DEG), grid=image.grid, devices="cpu")
+    assert coherence(image.pixels, stated.pixels).real > 0.98
+
+
+def test_speckle_gives_the_trend_across_range_and_a_doubt():
+    true_hz = np.linspace(70, 130, 480)
+    waveform = sarfocus.Compressed(
+        carrier_hz=C / WAVELENGTH_M, sample_rate_hz=RATE_HZ, bandwidth_hz=RATE_HZ, first_sample_delay_s=2 * NEAR_M / C
+    )
+    with pytest.warns(sarfocus.AccuracyWarning, match="too little contrast to settle"):
+        ranges_m, centroids_hz = settled(replace(recording(clutter(true_hz)), waveform=waveform, beam=ESTIMATE)).T
+    off_hz = centroids_hz - np.interp(ranges_m, NEAR_M + np.arange(480) * C / 2 / RATE_HZ, true_hz)
+    assert len(off_hz) > 2
+    assert off_hz - PRF_HZ * round(off_hz[0] / PRF_HZ) == pytest.approx(0, abs=3)
+
+
+def test_what_has_no_centroid_is_refused():
+    with pytest.raises(sarfocus.InputError, match="spectrum is flat"):
+        settled(recording(noise((256, 160)), doppler_centroid_hz="estimate"))
+    with pytest.raises(sarfocus.InputError, match="times"):
+        settled(replace(spotlight(), beam=ESTIMATE))
+
+
+def test_a_stated_centroid_is_compared_with_the_echoes():
+    samples = clutter(np.full(160, 60.0))
+    with pytest.warns(sarfocus.AccuracyWarning, match=r"centroid is (5[5-9]|6[0-5]) Hz.*the stated 10 Hz is used"):
+        settled(recording(samples, doppler_centroid_hz=10))
+    assert settled(recording(samples, doppler_centroid_hz=55)) == 55
