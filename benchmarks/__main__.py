@@ -9,18 +9,16 @@ from benchmarks import timing
 
 
 def main() -> None:
-    names = [module.name for module in pkgutil.iter_modules(benchmarks.__path__) if not module.name.startswith("_")]
-    modules = {name: import_module(f"benchmarks.{name}") for name in names}
-    runs = {name: module.run for name, module in modules.items() if hasattr(module, "run")}
+    names = [each.name for each in pkgutil.iter_modules(benchmarks.__path__) if each.name not in ("__main__", "timing")]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=benchmarks.__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(runs)}; by default all")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(names)}; by default all")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to see that a benchmark works")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(runs):
-        parser.error(f"there is no benchmark {', '.join(sorted(unknown))}. Choose from {', '.join(runs)}")
+    if unknown := set(arguments.names) - set(names):
+        parser.error(f"there is no benchmark {', '.join(sorted(unknown))}. Choose from {', '.join(names)}")
     print(timing.hardware(), flush=True)
-    for name in arguments.names or runs:
-        runs[name](quick=arguments.quick)
+    for name in arguments.names or names:
+        import_module(f"benchmarks.{name}").run(quick=arguments.quick)
         timing.release_memory()
 
 

@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 from sarfocus._devices.cuda.blocks import Lane
 from sarfocus._devices.cuda.compiling import compiled, structure
 from sarfocus._devices.cuda.staging import in_threads
+from sarfocus._devices.cuda.transfers import Downloads
 from sarfocus._devices.threads import cut
 from sarfocus._devices.tile_sets import TileSet
+from sarfocus._model.passes import Axis
 from sarfocus._model.samples import is_on_gpu
 from sarfocus._model.tiles import TileWork
 from sarfocus._model.tiling import TILE_PIXELS
 from sarfocus._model.values import Array
 
 _THREADS = 256
-_DOWNLOAD_BYTES = 1 << 25
-_PAGE_BYTES = 4096
+_PACKED_BYTES, _BAND_BYTES = 1 << 24, 1 << 28
 
 
 def uploaded(array: NDArray[Any]) -> Any:
@@ -42,8 +43,12 @@ class TileSums:
         steps_m = work.tiling.steps_m.ravel().tolist()
         self.argument = structure(*addresses, count, work.tiling.planes, self._column_bits, *steps_m)
         self._orders: dict[range, Any] = {}
-        self._chunks = cut(range(count), max(1, min(_DOWNLOAD_BYTES, spare_bytes) // (TILE_PIXELS * dtype.itemsize)))
-        self._runs = [self._runs_of(chunk) for chunk in self._chunks]
+        self._chunks = cut(range(count), max(1, min(_PACKED_BYTES, spare_bytes) // (TILE_PIXELS * dtype.itemsize)))
+        across, first = work.tiling.counts[1], int(tiles.tiles[0])
+        is_whole_rows = first % across == count % across == 0 and np.array_equal(tiles.tiles, first + np.arange(count))
+        fitting = min(_BAND_BYTES, spare_bytes) // (across * TILE_PIXELS * dtype.itemsize)
+        self._bands = cut(range(count), fitting * across) if is_whole_rows and fitting else []
+        self._runs = [] if self._bands else [self._runs_of(chunk) for chunk in self._chunks]
 
     def clear(self, stream: Any, blocks: Sequence[range]) -> None:
         """Start a sum over these blocks of pulses."""
@@ -62,9 +67,27 @@ class TileSums:
             self._launch(range(len(self.tiles.tiles)), sink.data.ptr, sink.strides[0] // sink.itemsize, False, stream)
             stream.synchronize()
             return
-        if len(self._chunks) > 1 and not stream.done:
-            self._touch(sink)
         stream.synchronize()
+        if self._bands:
+            self._send_rows(sink, lanes[0])
+        else:
+            self._send_packed(sink, lanes)
+
+    def _send_rows(self, sink: NDArray[Any], lane: Lane) -> None:
+        downloads = Downloads(sink, Axis.RANGE)
+        for band in self._bands:
+            first, last = self.tiles.records[[band[0], band[-1]]]
+            rows = range(int(first["row"]), int(last["row"] + last["rows"]))
+            block = downloads.target(lane, rows)
+            self._launch(
+                band, block.address - rows.start * block.pitch * sink.itemsize, block.pitch, False, lane.stream
+            )
+            downloads.send(lane, rows, block)
+            downloads.finish(lane)
+        lane.stream.synchronize()
+
+    def _send_packed(self, sink: NDArray[Any], lanes: Sequence[Lane]) -> None:
+        """Scattered tiles cross the link side by side, and are put in their places on the host."""
         staged: dict[int, NDArray[Any]] = {}
         for number in range(len(self._chunks) + len(lanes)):
             lane = lanes[number % len(lanes)]
@@ -94,16 +117,6 @@ class TileSums:
             packed = slice(first * self._shape[1], first * self._shape[1] + right - left)
             runs.append((int(rows[first]), int(records["rows"][first]), packed, slice(left, right)))
         return runs
-
-    def _touch(self, sink: NDArray[Any]) -> None:
-        """New memory is several times slower to write. Taking its pages now costs nothing, as the GPU is still busy."""
-        runs, step = [run for runs in self._runs for run in runs], _PAGE_BYTES // sink.itemsize
-
-        def touch(share: slice) -> None:
-            for top, rows, _, columns in runs[share]:
-                sink[top : top + rows, columns][:, ::step] = 0
-
-        in_threads(touch, len(runs), max(1, sink.nbytes // len(runs)))
 
     @staticmethod
     def _unpack(strip: NDArray[Any], runs: list[tuple[int, int, slice, slice]], sink: NDArray[Any]) -> None:
