@@ -14,11 +14,15 @@ from sarfocus._model.merges import STENCIL
 from sarfocus._model.tiling import Indices
 from sarfocus._model.values import Floats
 
-NODES_A_TURN = 2.9
-END_NODES = 2.5
+NODES_A_TURN = 3.2
+END_NODES = 2.0
 """Nodes crowd towards either end, where a pulse has them on one side only, and that takes this many more."""
 
-_ROUNDS = 12
+# The tolerance is for the rms over the pulses, which is what an image feels. One pulse may have this many times more.
+_PEAK = 3.0
+_ROUNDS = 16
+# While this share of the rows is poor, all nodes move closer by this factor, for so many rounds.
+_WIDESPREAD, _CLOSER, _EVEN_ROUNDS = 0.3, 1.2, 5
 # Large weights would magnify the errors of later levels.
 _RIDGE, _MOST_NOISE_GAIN = 1e-8, 4.0
 
@@ -31,8 +35,8 @@ def choose_nodes(
     turns: [probe, pulse], the phase of the worst pixels' filters. rows: the pulses that are to be merged.
     """
     axis, filters = _axis(turns), _phasors(turns.T)
-    nodes = _spread(axis)
-    for _ in range(_ROUNDS):
+    nodes, evenly, shares = _spread(axis), True, np.gradient(rows)
+    for attempt in range(1, _ROUNDS):
         if len(nodes) >= len(rows):
             return None
         after = np.clip(np.searchsorted(nodes, rows), 1, len(nodes) - 1)
@@ -42,21 +46,25 @@ def choose_nodes(
         for tap, weight in enumerate(weights.T.astype(np.float32)):
             missed += weight[:, None] * filters[nodes[first + tap]]
         errors = np.abs(missed).max(axis=1)
-        poor = (errors > tolerance) | (np.vecdot(weights, weights) > _MOST_NOISE_GAIN)
-        if not poor.any():
-            return nodes, np.searchsorted(first, np.arange(len(nodes) + 1)), weights, float(errors.max())
-        # Each gap between nodes that holds poor rows takes the middle one of them.
-        _, starts, counts = np.unique(after[poor], return_index=True, return_counts=True)
-        nodes = np.union1d(nodes, rows[poor][starts + counts // 2])
+        error, noisy = math.sqrt(np.average(errors**2, weights=shares)), np.vecdot(weights, weights) > _MOST_NOISE_GAIN
+        if error <= tolerance and errors.max() <= _PEAK * tolerance and not noisy.any():
+            return nodes, np.searchsorted(first, np.arange(len(nodes) + 1)), weights, error
+        poor = noisy | (errors > tolerance * (_PEAK if error <= tolerance else 1))
+        if evenly := evenly and attempt <= _EVEN_ROUNDS and poor.mean() > _WIDESPREAD:
+            nodes = _spread(axis * _CLOSER**attempt)
+        else:
+            # Each gap between nodes that holds poor rows takes the middle one of them.
+            _, starts, counts = np.unique(after[poor], return_index=True, return_counts=True)
+            nodes = np.union1d(nodes, rows[poor][starts + counts // 2])
     return None
 
 
 def _axis(turns: Floats) -> Floats:
-    """[pulse]: it gains at least as much as any probe. A high norm stands in for the maximum, whose kinks would tell."""
+    """[pulse]: it gains at least as much as any probe. A high norm stands in for the maximum, which has kinks."""
     steps = np.abs(np.diff(turns, axis=1))
     fastest = np.maximum(steps.max(axis=0), 1e-30)
     smooth = np.square(np.square(np.square(steps / fastest))).sum(axis=0) ** (1 / 8)
-    return np.r_[0, np.cumsum(fastest * smooth / max(smooth.min(), 1))]
+    return np.asarray(np.r_[0, np.cumsum(fastest * smooth / max(smooth.min(), 1))])
 
 
 def _phasors(turns: Floats) -> NDArray[np.complex64]:
@@ -84,4 +92,4 @@ def _weights(axis: Floats, nodes: Indices, rows: Indices, first: Indices) -> Flo
     inverses = np.linalg.inv(np.sinc(2 * (places[:, :, None] - places[:, None])) + _RIDGE * np.eye(STENCIL))
     weights = np.einsum("rst,rt->rs", inverses[first], np.sinc(2 * (axis[rows, None] - places[first])))
     is_own = stencils[first] == rows[:, None]
-    return np.where(is_own.any(axis=1, keepdims=True), is_own, weights)
+    return np.asarray(np.where(is_own.any(axis=1, keepdims=True), is_own, weights))

@@ -136,7 +136,9 @@ def _centred(work: TileWork, level: Level, patches: Indices, middle: int) -> NDA
         places, turns = echo_places(work, centres_m[some.start : some.stop], level.nodes)
         moved_m = (places - middle) / nodes["samples_per_m"]
         pulses["origin_m"] += moved_m
-        pulses["turns"] = (nodes["turns"] + moved_m * (nodes["turns_per_m"] + moved_m * nodes["turns_per_m2"]) - turns) % 1
+        pulses["turns"] = (
+            nodes["turns"] + moved_m * (nodes["turns_per_m"] + moved_m * nodes["turns_per_m2"]) - turns
+        ) % 1
         if work.sweeps:
             pulses["lead_s"] += nodes["lead_s_per_m"] * moved_m
             pulses["turns_per_m"] += 2 * nodes["turns_per_m2"] * moved_m

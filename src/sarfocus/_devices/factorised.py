@@ -18,7 +18,7 @@ from sarfocus._model.values import Array
 
 # By whether the device is the host, where blocks should stay in the cache. A GPU gains from few launches.
 _BLOCK_BYTES = {True: 1 << 25, False: 1 << 31}
-_TABLE_BYTES = {True: 1 << 26, False: 1 << 33}
+_TABLE_BYTES = {True: 1 << 28, False: 1 << 33}
 _LARGEST_BRANCH_BYTES = {True: 1 << 31, False: 1 << 34}
 _MERGING_SHARE = 0.4
 
@@ -79,7 +79,9 @@ class FactorisedTiles:
         def report(done: float) -> None:
             progress(_MERGING_SHARE + (1 - _MERGING_SHARE) * done)
 
-        self._ready.leaves.run(as_samples(rows[-1]), sink, self._ready.branch.tiles, range(len(rows[-1])), report, first_row)
+        self._ready.leaves.run(
+            as_samples(rows[-1]), sink, self._ready.branch.tiles, range(len(rows[-1])), report, first_row
+        )
 
 
 class _Ready:

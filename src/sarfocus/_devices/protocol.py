@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
+from sarfocus._model.merges import Merge
 from sarfocus._model.passes import Pass
 from sarfocus._model.samples import Samples
 from sarfocus._model.tiles import TileWork
@@ -37,6 +38,16 @@ class PreparedTiles(Protocol):
         `source` is the whole recording. `sink` holds the image's rows from `first_row` on, and its other pixels are
         left as they are. Either may be on the host or on the device. If any pixel of a tile is not finite, neither is
         its first. A call with the same tiles as the last has less to prepare.
+        """
+
+
+class PreparedMerge(Protocol):
+    """A level of a factorisation whose terms are on a device."""
+
+    def run(self, source: Array, target: Array, rows: range, add: bool) -> None:
+        """Write these rows' share of every node into `target`, or `add` it, and wait for the end.
+
+        Both are on the device and contiguous. A source with one parent may hold only these rows.
         """
 
 
@@ -80,6 +91,9 @@ class Device(Protocol):
 
     def prepare_tiles(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> PreparedTiles:
         """Make ready back-projection onto pixels of complex `dtype`, in blocks of pulses that fit."""
+
+    def prepare_merge(self, work: Merge, dtype: np.dtype[Any]) -> PreparedMerge:
+        """Make ready a merge of rows of complex `dtype`."""
 
     def prepare_spreading(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> PreparedSpreading:
         """Make ready the adjoint of that, with tables that fit."""

@@ -40,7 +40,7 @@ class Level:
     nodes: [node], the pulses whose antennas they have. length: the samples of a row.
     starts: [node + 1]. Rows from starts[j] up to starts[j + 1] go to the nodes from j up to j + STENCIL.
     weights: [row, STENCIL].
-    error: the largest error of the interpolation, as a share of an echo, at any pulse and the worst pixels.
+    error: of the interpolation, as a share of an echo: the rms over the pulses of that at the worst pixel.
     """
 
     patches: Patches
@@ -113,7 +113,7 @@ def echo_places(work: TileWork, points_m: Floats, pulses: Indices) -> tuple[Floa
 def tap_weights() -> Floats:
     """[fraction, tap]: the least-squares filter for a row sampled at twice its band.
 
-    For a position p, tap t is sample ⌊p⌋ + 1 − TAPS/2 + t. Its error is −66 dB at the band's edge, and −77 dB on noise.
+    For a position p, tap t is sample ⌊p⌋ + 1 − TAPS/2 + t. Its error is −73 dB over the band, and −58 dB at worst.
     """
     taps, fractions = np.arange(TAPS) + 1 - TAPS // 2, np.arange(1 << PHASE_BITS) / (1 << PHASE_BITS)
     gram, wanted = (np.sinc((taps[:, None] - each) / 2) for each in (taps, fractions))

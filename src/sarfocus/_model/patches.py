@@ -41,8 +41,10 @@ class Patches:
     @cached_property
     def heights_m(self) -> Floats:
         """[2, patch]: the lowest and the highest terrain, or [1, patch] where it is level."""
+        if len(self.tile_heights_m) == 1:
+            return np.full((1, self.count), self.tile_heights_m[0, 0])
         rows, columns = (np.arange(0, *pair) for pair in zip(self.tiling.counts, self.tiles, strict=True))
-        bounds = zip((np.minimum, np.maximum), self.tile_heights_m.reshape(-1, *self.tiling.counts), strict=False)
+        bounds = zip((np.minimum, np.maximum), self.tile_heights_m.reshape(-1, *self.tiling.counts), strict=True)
         return np.array([each.reduceat(each.reduceat(side, columns, axis=1), rows).ravel() for each, side in bounds])
 
     def centres_m(self, patches: Indices) -> Floats:

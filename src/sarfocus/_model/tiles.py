@@ -74,6 +74,11 @@ class TileWork:
         """Every tile's number."""
         return np.arange(self.tiling.count)
 
+    @property
+    def rows_together(self) -> int:
+        """Bands of fewer rows than this repeat each other's work."""
+        return self.tiling.tile_shape[0]
+
     def costs(self, pulses: range) -> NDArray[np.int64]:
         """[tile]: the pixel-pulses that these pulses spend on each tile."""
         records = self.tiling.records

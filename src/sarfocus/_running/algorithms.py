@@ -5,13 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from sarfocus._algorithms.chirp_scaling import chirp_scaling
+from sarfocus._algorithms.factorised import NotFactorisable
 from sarfocus._algorithms.omega_k import omega_k
 from sarfocus._algorithms.work import SAME_IMAGE_DB
 from sarfocus._model.acquisition import Acquisition
-from sarfocus._model.errors import InputError
+from sarfocus._model.errors import InputError, notices
 from sarfocus._model.grids import RadarGrid
 from sarfocus._model.placement import is_own
 from sarfocus._model.waveforms import Compressed, Pulsed
+from sarfocus._running.factorised_job import factorised_if_it_pays, factorised_job
 from sarfocus._running.jobs import Job, Request
 from sarfocus._running.pass_runner import PassJob
 from sarfocus._running.tile_runner import backprojection_job
@@ -70,6 +72,7 @@ _FREQUENCY_DOMAIN = {"chirp-scaling": _chirp_scaling, "omega-k": _omega_k}
 ALGORITHMS: dict[str, Callable[[Request], Job]] = {
     **_FREQUENCY_DOMAIN,
     "backprojection": backprojection_job,
+    "fast-backprojection": factorised_job,
 }
 
 
@@ -79,18 +82,22 @@ def choose_algorithm(algorithm: str, request: Request) -> tuple[str, str, Job]:
         return _cheapest(request)
     if not isinstance(algorithm, str) or algorithm not in ALGORITHMS:
         raise InputError(f"There is no algorithm {algorithm!r}. Choose auto, {', '.join(ALGORITHMS)}.")
-    return algorithm, "as asked", ALGORITHMS[algorithm](request)
+    try:
+        return algorithm, "as asked", ALGORITHMS[algorithm](request)
+    except NotFactorisable as cause:
+        notices.warning("Back-projection is exact here, and not factorised, since %s.", cause)
+        return choose_algorithm("backprojection", request)
 
 
 def _cheapest(request: Request) -> tuple[str, str, Job]:
     """The cheapest algorithm whose predicted error is small."""
     acquisition = request.acquisition
     if not isinstance(request.grid, RadarGrid):
-        return _projected(request, f"since only it forms a {request.grid.kind} grid")
+        return _projected(request, f"since only back-projection forms a {request.grid.kind} grid")
     if not acquisition.is_nearly_straight:
         return _projected(request, "since the track is curved")
     if not is_own(request.grid, acquisition):
-        return _projected(request, "since only it forms another pass's grid")
+        return _projected(request, "since only back-projection forms another pass's grid")
     names = list(_FREQUENCY_DOMAIN) if isinstance(acquisition.waveform, Pulsed | Compressed) else ["omega-k"]
     rejected = ""
     for name in names:
@@ -104,14 +111,15 @@ def _cheapest(request: Request) -> tuple[str, str, Job]:
             worst = job.work.worst if error_db > SAME_IMAGE_DB else own
             rejected = f"{name} would leave an error of {worst.error_db:.0f} dB from {worst.cause}"
             continue
-        if "backprojection" in ALGORITHMS:
-            projected = _projected(request, "the cheapest for so few pixels and pulses, and exact")
-            if projected[2].cost < job.work.cost((acquisition.pulses, acquisition.per_pulse)):  # type: ignore[attr-defined]
-                return projected
+        if (exact := backprojection_job(request)).cost < job.work.cost((acquisition.pulses, acquisition.per_pulse)):
+            return "backprojection", "the cheapest for so few pixels and pulses, and exact", exact
         others = f"; {rejected}" if rejected else ""
         return name, f"the cheapest with a small predicted error ({max(error_db, -60):.0f} dB){others}", job
     return _projected(request, f"since {rejected}")
 
 
 def _projected(request: Request, reason: str) -> tuple[str, str, Job]:
-    return "backprojection", reason, choose_algorithm("backprojection", request)[2]
+    exact = backprojection_job(request)
+    if fast := factorised_if_it_pays(exact):
+        return "fast-backprojection", f"{reason}; factorising saves {1 - fast.cost / exact.cost:.0%} of the work", fast
+    return "backprojection", reason, exact

@@ -56,7 +56,7 @@ def plan(
 ) -> Plan:
     """Make ready to focus these echoes, or any others with the same shape, waveform, track and beam.
 
-    algorithm: "auto", "chirp-scaling", "omega-k" or "backprojection".
+    algorithm: "auto", "chirp-scaling", "omega-k", "backprojection" or "fast-backprojection".
     devices: "auto", "cpu", "cuda", "cuda:N", or several, as in "cuda:0,cuda:1,cpu".
     precision: "mixed" (phases in float64, samples in complex64) or "double".
     window: "none", "hann", "hamming", "taylor" or "kaiser:BETA", across the band and the aperture.

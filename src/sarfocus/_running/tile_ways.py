@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from sarfocus._devices.factorised import prepare_projection
 from sarfocus._devices.host_memory import aligned_empty, forget_mapped_pages
 from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import cut
@@ -41,7 +42,7 @@ _LEAST_USEFUL_SHARE, _TRIAL_SECONDS = 0.1, 0.04
 def bands(work: TileWork, rows: range, most_rows: int, fewest: int) -> tuple[list[range], list[float]]:
     """These rows in bands of at most `most_rows`, and in at least `fewest` if there are enough, with their costs."""
     width, tile_rows = work.tiling.grid.shape[1], work.tiling.tile_shape[0]
-    worthwhile = max(2 * _PIXELS_A_SAMPLE * work.shape[1] // width, len(rows) // _MOST_BLOCKS)
+    worthwhile = max(2 * _PIXELS_A_SAMPLE * work.shape[1] // width, len(rows) // _MOST_BLOCKS, work.rows_together)
     blocks = cut(rows, max(1, min(most_rows, worthwhile, len(rows) // fewest) // tile_rows) * tile_rows)
     costs = work.costs(range(work.shape[0]))
     return blocks, [float(costs[tiles_of(work, each)].sum() + len(each) * width) for each in blocks]
@@ -65,7 +66,7 @@ class _Projection:
         self._worker, self._work = worker, work
         self._costs = work.costs(range(work.shape[0]))
         with worker.guarded():
-            self._prepared = worker.device.prepare_tiles(work, dtype, spare_bytes)
+            self._prepared = prepare_projection(worker.device, work, dtype, spare_bytes)
 
     def form(self, samples: Samples, pixels: Array, rows: range, pulses: range, progress: Progress) -> None:
         """`pixels` are these rows of the image."""

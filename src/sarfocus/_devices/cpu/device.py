@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sarfocus._devices.cpu.merge import CpuMerge
 from sarfocus._devices.cpu.passes import CpuPass
 from sarfocus._devices.cpu.spreading import CpuSpreading
 from sarfocus._devices.cpu.tiles import CpuTiles
 from sarfocus._devices.host_memory import aligned_empty, free_host_bytes
 from sarfocus._devices.threads import core_count
+from sarfocus._model.merges import Merge
 from sarfocus._model.passes import Pass
 from sarfocus._model.tiles import TileWork
 
@@ -41,6 +43,9 @@ class CpuDevice:
 
     def prepare_tiles(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> CpuTiles:
         return CpuTiles(work, dtype, spare_bytes, self, self.threads)
+
+    def prepare_merge(self, work: Merge, dtype: np.dtype[Any]) -> CpuMerge:
+        return CpuMerge(work, dtype, self.threads)
 
     def prepare_spreading(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> CpuSpreading:
         return CpuSpreading(work, dtype, spare_bytes, self.threads)

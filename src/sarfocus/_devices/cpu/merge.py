@@ -42,7 +42,9 @@ class _Terms(NamedTuple):
 class CpuMerge:
     def __init__(self, work: Merge, dtype: np.dtype[Any], threads: int) -> None:
         self._real, self._threads, level = np.finfo(dtype).dtype, threads, work.level
-        weights, taps, signs = (each.astype(self._real) for each in (level.weights, tap_weights(), 1 - _OTHER_PART % 2 * 2))
+        weights, taps, signs = (
+            each.astype(self._real) for each in (level.weights, tap_weights(), 1 - _OTHER_PART % 2 * 2)
+        )
         arrays = (work.parents, work.places, work.factors, level.starts, weights, taps, _OTHER_PART, signs)
         self._terms = _Terms(*arrays, work.source_length, int(work.period), level.length)
         strips = range(len(work.parents) * math.ceil(level.length / _STRIP))

@@ -7,10 +7,12 @@ import cupy
 import numpy as np
 
 from sarfocus._devices.cuda.blocks import Lane
+from sarfocus._devices.cuda.merge import CudaMerge
 from sarfocus._devices.cuda.page_locks import page_locked
 from sarfocus._devices.cuda.passes import CudaPass
 from sarfocus._devices.cuda.spreading import CudaSpreading
 from sarfocus._devices.cuda.tiles import CudaTiles
+from sarfocus._model.merges import Merge
 from sarfocus._model.passes import Axis, Pass, Transform
 from sarfocus._model.samples import as_samples
 from sarfocus._model.tiles import TileWork
@@ -50,6 +52,10 @@ class CudaDevice:
     def prepare_tiles(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> CudaTiles:
         with self.gpu:
             return CudaTiles(work, dtype, spare_bytes, self, self.lanes, self.gpu)
+
+    def prepare_merge(self, work: Merge, dtype: np.dtype[Any]) -> CudaMerge:
+        with self.gpu:
+            return CudaMerge(work, dtype, self.gpu)
 
     def prepare_spreading(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> CudaSpreading:
         with self.gpu:

@@ -5,6 +5,11 @@
 // example: merge<double, 12, 8, 11>
 #include "complex.cuh"
 
+// A later row is read at about the same place, and is sent for this many rows early.
+constexpr int AHEAD = 3;
+
+__device__ inline void prefetch(const void *address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+
 template <typename Real, int COUNT>
 struct alignas(16) Numbers {
     Real each[COUNT];
@@ -41,7 +46,7 @@ __device__ inline Complex<Real> interpolate(const Complex<Real> *line, int64 sta
 
 // `source` holds the rows from `first_row` up to `stop_row`. The grid is [samples of all patches, runs of nodes].
 template <typename Real, int STENCIL, int TAPS, int PHASE_BITS>
-__global__ void __launch_bounds__(128)
+__global__ void __launch_bounds__(128, sizeof(Real) == sizeof(float) ? 6 : 3)
     merge(const Terms<Real, STENCIL, TAPS> terms, const Complex<Real> *__restrict__ source,
           Complex<Real> *__restrict__ target, int64 first_row, int64 stop_row, int64 add) {
     const int64 thread = (int64)blockIdx.x * blockDim.x + threadIdx.x;
@@ -54,10 +59,16 @@ __global__ void __launch_bounds__(128)
     target += patch * terms.nodes * terms.length + sample;
 
     Complex<Real> sums[STENCIL] = {};
-    for (int node = max(first + 1 - STENCIL, 0); node < stop; ++node) {
-        const int end = min(terms.starts[node + 1], stop_row);
-        for (int row = max(terms.starts[node], first_row); row < end; ++row) {
-            const int64 place = places[row], start = (place >> PHASE_BITS) + 1 - TAPS / 2 + sample;
+    int node = max(first + 1 - STENCIL, 0), row = max(terms.starts[node], first_row);
+    // A row's samples cannot be asked for until its place is known, so that is read a row ahead.
+    int64 next = places[min(row, (int)terms.rows - 1)];
+    for (; node < stop; ++node) {
+        for (const int end = min(terms.starts[node + 1], stop_row); row < end; ++row) {
+            const int64 place = next, start = (place >> PHASE_BITS) + 1 - TAPS / 2 + sample;
+            next = places[min(row + 1, (int)terms.rows - 1)];
+            if (row + AHEAD < stop_row && start >= 0 && start < terms.source_length) {
+                prefetch(source + (row + AHEAD) * terms.source_length + start);
+            }
             const Numbers<Real, STENCIL> weights = terms.weights[row];
             const Complex<Real> value =
                 factors[row] * interpolate(source + row * terms.source_length, start,

@@ -1,0 +1,37 @@
+"""Spotlight recordings that are just large enough to be factorised."""
+
+import warnings
+
+import numpy as np
+from backprojection.noise_cases import arc, ground_grid, phase_history
+
+import sarfocus
+
+SOME = np.ix_([0, 17, 31, 32, 64, 101, 127, 128, 189], [0, 20, 32, 63, 64, 90, 128, 149])
+"""Pixels all over the grid, with its corners and both sides of the patches' seams, where errors are largest."""
+
+
+def grid_of(step=0.25, roughness=0.0):
+    return ground_grid(step, 190, 150, roughness)
+
+
+def sweep(distance=8e3, pulses=600, span_deg=3, bearing_deg=25):
+    """[pulse, 3]: an arc round the origin that climbs and sways."""
+    along = np.linspace(0, 1, pulses)
+    heights = distance * (0.6 + 0.004 * along + 1e-4 * np.sin(9 * along))
+    return np.column_stack([arc(distance, pulses, span_deg, bearing_deg)[:, :2], heights])
+
+
+def spotlight(sender=None, receiver=None, samples=48, **options):
+    return phase_history(sweep() if sender is None else sender, receiver, samples=samples, **options)
+
+
+def planned(echoes, algorithm="fast-backprojection", **options):
+    """These recordings may fold the scene, which the direct sum does too: warnings of that are beside the point."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", sarfocus.AccuracyWarning)
+        return sarfocus.plan(echoes, algorithm=algorithm, **options)
+
+
+def levels_of(plan):
+    return plan._execution._job.work.levels
