@@ -10,12 +10,17 @@ from sarfocus._cli.main import main
 @pytest.fixture(scope="module", autouse=True)
 def quick_sarkit():
     """Its checkers word every unmet precondition at length, and it parses a schema for each use. No verdict changes."""
+    from sarkit import cphd, sicd
     from sarkit.verification._consistency import ConsistencyChecker
     from sarkit.xmlhelp import _core
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ConsistencyChecker, "_format_assertion", lambda _, error, depth=1: repr(error))
         patch.setattr(_core, "loads_xsdtypes", cache(_core.loads_xsdtypes))
+        for helper in (cphd.XsdHelper, sicd.XsdHelper):
+            patch.setattr(helper, "get_transcoder", cache(helper.get_transcoder))
+            patch.setattr(helper, "__hash__", lambda self: id(self.xsdtypes))
+            patch.setattr(helper, "__eq__", lambda self, other: self.xsdtypes is other.xsdtypes)
         yield
 
 

@@ -133,6 +133,15 @@ def test_missing_pulses_leave_the_others_in_their_place(tmp_path, clean, said):
     assert said().count("303 pulses are missing from pulse 100 on") == 2
 
 
+def test_missing_pulses_of_a_straight_track_are_put_in(tmp_path, clean):
+    kept = np.delete(np.arange(len(EVEN_S)), range(100, 400))
+    path = describe(tmp_path, clean[0][kept], SATELLITE, times=EVEN_S[kept])
+    path.write_text(path.read_text().replace('orbit = "orbit.csv"', "speed_m_per_s = 7000"))
+    echoes = sarfocus.read(path)
+    assert echoes.track.positions_m[:, 0] == pytest.approx(7000 * EVEN_S, abs=1e-6)
+    assert np.array_equal(echoes.samples, clean[0])
+
+
 def test_a_window_that_moves(tmp_path, clean):
     """In L0B it moves among fixed ranges, with filling beside it and a step in phase. Descriptions list starts."""
     late = np.arange(len(EVEN_S)) > 1000

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial import chebyshev, polynomial
 
 from sarfocus._model.earth import SEMI_MAJOR_AXIS_M, SEMI_MINOR_AXIS_M, EarthFrame, geodetic_of
 from sarfocus._model.reference_line import ReferenceLine
@@ -32,12 +32,15 @@ class Orbit(Value):
         """[..., 3]: the position, or its first or second derivative in time."""
         first_s, last_s = self.span_s
         places = (2 * times_s - first_s - last_s) / (last_s - first_s)
-        return np.moveaxis(np.asarray(chebyshev.chebval(places, self._derivatives[derivative]), float), 0, -1)
+        powers = self._derivatives[derivative]
+        return (np.vander(np.ravel(places), len(powers), increasing=True) @ powers).reshape(*np.shape(places), 3)
 
     @cached_property
     def _derivatives(self) -> list[Floats]:
-        scale = 2 / np.ptp(self.span_s)
-        return [np.asarray(chebyshev.chebder(self.series_m, order, scl=scale), float) for order in range(3)]
+        """[power, 3] each. An orbit's terms fall so fast that plain powers lose nothing."""
+        scale, terms = 2 / np.ptp(self.span_s), len(self.series_m)
+        to_powers = np.array([np.pad(chebyshev.cheb2poly(np.eye(n + 1)[n]), (0, terms - n - 1)) for n in range(terms)])
+        return [np.asarray(polynomial.polyder(to_powers.T @ self.series_m, n, scale), float) for n in range(3)]
 
     def axes(self, times_s: float | Floats, look: str) -> tuple[Floats, Floats, Floats]:
         """[..., 3] each: unit vectors along the velocity, towards the side looked at, and away from the Earth."""
