@@ -72,6 +72,8 @@ class Lane:
         if key not in self._transforms:
             kind = cufft.CUFFT_C2C if dtype == np.complex64 else cufft.CUFFT_Z2Z
             self._transforms[key] = cufft.Plan1d(length, kind, lines)
+            # cuFFT sends a new plan's tables on the default stream, which ours does not wait for.
+            cupy.cuda.Stream.null.synchronize()
         direction = cufft.CUFFT_INVERSE if inverse else cufft.CUFFT_FORWARD
         self._transforms[key].fft(_At(source), _At(target), direction)
 
