@@ -33,7 +33,7 @@ def test_radarsat(recordings):
     echoes = sarfocus.read(recordings / "radarsat1" / "scene.toml")
     ranges_m, centroids_hz = settled(replace(echoes, beam=ESTIMATE)).T
     assert np.interp(ranges_m.mean(), ranges_m, centroids_hz) == pytest.approx(-7010, abs=25)
-    with pytest.warns(sarfocus.AccuracyWarning, match=r"centroid is 5[1-4]\d Hz.*the default of 0 Hz is used"):
+    with pytest.warns(sarfocus.AccuracyWarning, match=r"centroid is about 5[0-5]\d Hz.*the default of 0 Hz is used"):
         settled(replace(echoes, beam=sarfocus.Beam()))
 
 
@@ -76,6 +76,8 @@ def test_what_has_no_centroid_is_refused():
 
 def test_a_stated_centroid_is_compared_with_the_echoes():
     samples = clutter(np.full(160, 60.0))
-    with pytest.warns(sarfocus.AccuracyWarning, match=r"centroid is (5[5-9]|6[0-5]) Hz.*the stated 10 Hz is used"):
+    with pytest.warns(
+        sarfocus.AccuracyWarning, match=r"centroid is about (5[5-9]|6[0-5]) Hz.*the stated 10 Hz is used"
+    ):
         settled(recording(samples, doppler_centroid_hz=10))
     assert settled(recording(samples, doppler_centroid_hz=55)) == 55

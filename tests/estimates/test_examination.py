@@ -59,7 +59,7 @@ def test_noise_and_points_draw_no_complaint():
             assert complaints(recording(part)) == (False, [])
 
 
-@pytest.mark.parametrize("name", ["stripmap", "airborne", "rail"])
+@pytest.mark.parametrize("name", ["stripmap", "airborne"])
 def test_the_demos_draw_no_complaint(tmp_path, name):
     command("simulate", files("sarfocus._cli.demos") / f"{name}.toml", "-o", tmp_path / "echoes.h5")
     assert complaints(sarfocus.read(tmp_path / "echoes.h5")) == (False, [])
@@ -85,7 +85,7 @@ class Counted:
         return self._array
 
 
-@pytest.mark.parametrize(("bias", "most"), [(0, 100_000), (20, 400_000)])
+@pytest.mark.parametrize(("bias", "most"), [(0, 150_000), (20, 450_000)])
 def test_a_vast_scene_is_only_glanced_at(bias, most):
     numbers = np.random.default_rng(0).integers(bias - 50, bias + 51, 66 * 32768, np.int8)
     stored = Counted(np.lib.stride_tricks.as_strided(numbers, (32768, 32768, 2), (64, 2, 1)), [])

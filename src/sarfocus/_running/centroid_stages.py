@@ -20,7 +20,7 @@ from sarfocus._running.pieces import about, falling, levelled, read_runs, spread
 
 _FEWEST_PROBES, _MOST_PROBES, _PROBE_PULSES, _PROBED_SAMPLES = 32, 192, 8, 1 << 22
 _PIECE_PULSES, _PIECE_RANGES = 2048, 1024
-_CHECK_PROBES, _CHECK_PULSES, _CHECK_SAMPLES = 16, 3, 1024
+_CHECK_PROBES, _CHECK_PULSES, _CHECK_SAMPLES = 16, 3, 2048
 # A centroid that is off by this share of the band summed costs about a decibel, and raises the ghosts.
 _TOLERANCE = 0.1
 _GIVE_IT = "Give doppler_centroid_hz as a number, or squint_deg."
@@ -136,7 +136,7 @@ def liveliest(probes: Array, along: int, across: int) -> tuple[int, int]:
     """
     from scipy import ndimage
 
-    power = np.mean(np.abs(probes) ** 2, axis=1, dtype=np.float64)
+    power: Array = np.mean(np.abs(probes) ** 2, axis=1, dtype=np.float64)
     detail = np.diff(power, axis=1, append=power[:, -1:]) ** 2
     # Weights that peak in the middle put a lone point there.
     for _ in range(2):
@@ -146,7 +146,7 @@ def liveliest(probes: Array, along: int, across: int) -> tuple[int, int]:
 
 
 def centroid_warnings(acquisition: Acquisition, samples: Samples) -> list[str]:
-    """A warning if the echoes clearly have another centroid than the beam's. It reads at most 48 × 1024 samples."""
+    """A warning if the echoes clearly have another centroid than the beam's. It reads at most 48 × 2048 samples."""
     if why_no_centroid(acquisition) or acquisition.pulses < _CHECK_PROBES * _CHECK_PULSES:
         return []
     waveform, line = acquisition.waveform, acquisition.line
@@ -157,7 +157,7 @@ def centroid_warnings(acquisition: Acquisition, samples: Samples) -> list[str]:
     cropped = waveform._crop(range(acquisition.pulses), columns.start)
     narrow = Acquisition(cropped, acquisition.track, Beam(), acquisition.pulses, len(columns))
     ranges_m = held_ranges_m(narrow, samples.is_real)
-    if len(ranges_m) < 32 or not echoes.any() or tail > 16 * _CHECK_SAMPLES:
+    if len(ranges_m) < 32 or not echoes.any() or tail > 8 * _CHECK_SAMPLES:
         return []
     sines = np.asarray(acquisition.squint_sine(ranges_m[[0, len(ranges_m) // 2, -1]]))
     ratio = acquisition.speed_ratio(ranges_m.mean())
@@ -179,7 +179,7 @@ def centroid_warnings(acquisition: Acquisition, samples: Samples) -> list[str]:
     stated_hz, off_hz, prf_hz = np.array([stated[1], off, 1 / spacing_m]) * line.speed_m_per_s
     is_default = acquisition.beam == Beam(width_deg=acquisition.beam.width_deg)
     return [
-        f"The echoes' Doppler centroid is {stated_hz + off_hz:.0f} Hz, give or take multiples of the PRF, "
+        f"The echoes' Doppler centroid is about {stated_hz + off_hz:z.0f} Hz, give or take multiples of the PRF, "
         f"{prf_hz:.6g} Hz, but {'the default of 0' if is_default else f'the stated {stated_hz:.0f}'} Hz is used. That "
         'weakens and blurs the image and raises ghosts. Set doppler_centroid_hz = "estimate" in the beam, or run '
         "sarfocus info --check."
