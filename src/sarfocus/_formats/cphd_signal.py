@@ -77,12 +77,13 @@ class _Spectra:
         self.dtype, self.base = np.dtype(np.float32), source.parts[0]
 
     def __getitem__(self, block: tuple[slice, slice], /) -> Array:
-        bins, half_bins = self._bins[block[1]], self._half_bins[block[0], None]
+        bins, half_bins = self._bins, self._half_bins[block[0], None]
         spectra = fft(self._source[block[0]], self._length, overwrite_x=True)
-        reach = len(self._bins) // 2
-        spectra = np.concatenate([spectra[:, self._length - reach :], spectra[:, : reach + 1]], axis=1)[:, block[1]]
-        spectra *= self._centring[block[1]]
-        spectra *= self._by_pulse[block[0], None]
-        edges = np.flatnonzero(np.abs(bins) + 0.5 > half_bins.min(initial=np.inf))
-        spectra[:, edges] *= np.clip(half_bins - np.abs(bins[edges]) + 0.5, 0, 1)
-        return as_components(spectra)
+        reach = len(bins) // 2
+        band = self._by_pulse[block[0], None] * self._centring
+        band[:, :reach] *= spectra[:, self._length - reach :]
+        band[:, reach:] *= spectra[:, : reach + 1]
+        whole = max(int(half_bins.min(initial=reach) - 0.5), 0)
+        for edge in (slice(reach - whole), slice(reach + whole + 1, None)):
+            band[:, edge] *= np.clip(half_bins - np.abs(bins[edge]) + 0.5, 0, 1)
+        return as_components(band[:, block[1]])

@@ -120,13 +120,27 @@ class PlacedImage:
             found = grid_coordinates(self.grid, self.acquisition, self.frame.from_earth_m(path(rise_m)))
             return (found[..., :2] - [axis[0] for axis in self.grid.axes]) / self.steps, found[..., 2]
 
-        def above_m(rise_m: Floats) -> Floats:
-            places, heights_m = places_and_heights(rise_m)
+        def above_m(places: Floats, heights_m: Floats) -> Floats:
             return heights_m - self.terrain_m(places)
 
         low_m, high_m = np.subtract.outer(self.relief_m, places_and_heights(np.zeros(shape))[1])
         spare_m = 0.01 + 0.5 * np.maximum(np.abs(low_m), np.abs(high_m))
-        return places_and_heights(rising_root(above_m, low_m - spare_m, high_m + spare_m, 1e-5))[0]
+        low_m, high_m = low_m - spare_m, high_m + spare_m
+        if np.ptp(self.relief_m):
+            # Rough terrain takes many rounds, so they are made on a cubic through each path, which is then checked.
+            shares = np.array([0.04, 0.31, 0.69, 0.96])
+            nodes = [places_and_heights(low_m + share * (high_m - low_m)) for share in shares]
+            fit = np.linalg.inv(np.vander(shares))
+            cubics = [np.einsum("pn,n...->p...", fit, np.array(each)) for each in zip(*nodes, strict=True)]
+
+            def nearly_above_m(share: Floats) -> Floats:
+                return above_m(_horner(cubics[0], share[..., None]), _horner(cubics[1], share))
+
+            share = rising_root(nearly_above_m, np.zeros(shape), np.ones(shape), 1e-5)
+            places, heights_m = places_and_heights(low_m + share * (high_m - low_m))
+            if np.abs(above_m(places, heights_m) - nearly_above_m(share)).max() < 1e-3:
+                return places
+        return places_and_heights(rising_root(lambda at: above_m(*places_and_heights(at)), low_m, high_m, 1e-5))[0]
 
     def pulses_at(self, place: Floats) -> NDArray[np.intp]:
         """The pulses summed at one place."""
@@ -216,6 +230,10 @@ class PlacedImage:
             while batch := list(islice(windows, 4 * threads)):
                 done = zip(batch, pool.map(tile, batch), strict=True)
                 yield from ((window, values) for window, values in done if values is not None)
+
+
+def _horner(cubic: Floats, at: Floats) -> Floats:
+    return np.asarray(((cubic[0] * at + cubic[1]) * at + cubic[2]) * at + cubic[3])
 
 
 def _places(rows: ArrayLike, columns: ArrayLike) -> Floats:

@@ -32,8 +32,11 @@ class Orbit(Value):
         """[..., 3]: the position, or its first or second derivative in time."""
         first_s, last_s = self.span_s
         places = (2 * times_s - first_s - last_s) / (last_s - first_s)
-        powers = self._derivatives[derivative]
-        return (np.vander(np.ravel(places), len(powers), increasing=True) @ powers).reshape(*np.shape(places), 3)
+        values = np.zeros((3, np.size(places)))
+        for coefficients in self._derivatives[derivative][::-1, :, None]:
+            values *= np.ravel(places)
+            values += coefficients
+        return values.T.reshape(*np.shape(places), 3)
 
     @cached_property
     def _derivatives(self) -> list[Floats]:
