@@ -16,9 +16,6 @@ from sarfocus._model.merges import Merge
 from sarfocus._model.passes import Pass
 from sarfocus._model.tiles import TileWork
 
-# A thread has two buffers of 16 lines, and the transform some of its own.
-_LINES_A_THREAD = 40
-
 
 class CpuDevice:
     name = "cpu"
@@ -38,8 +35,7 @@ class CpuDevice:
         return nullcontext()
 
     def prepare_pass(self, work: Pass, shape: tuple[int, int], dtype: np.dtype[Any], spare_bytes: int) -> CpuPass:
-        thread_bytes = _LINES_A_THREAD * max(work.lengths(shape[work.axis])) * dtype.itemsize
-        return CpuPass(work, shape, dtype, max(1, min(self.threads, spare_bytes // thread_bytes)))
+        return CpuPass(work, shape, dtype, spare_bytes, self.threads)
 
     def prepare_tiles(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> CpuTiles:
         return CpuTiles(work, dtype, spare_bytes, self, self.threads)

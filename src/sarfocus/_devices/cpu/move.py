@@ -18,7 +18,7 @@ from sarfocus._model.passes import Axis
 
 _SET, _ADD, _CLEAR = range(3)
 # The hardware does not foresee a walk down a narrow strip of columns.
-_ROWS_AHEAD = 12
+ROWS_AHEAD = 12
 
 
 class CpuMove:
@@ -86,8 +86,8 @@ def _move(
                 real = imaginary = broadcast(zero)
                 if not along_rows:
                     for part in (0, WIDTH, 2 * WIDTH - 1):
-                        prefetch(source, 2 * (read + _ROWS_AHEAD * source_pitch) + part)
-                        prefetch(target, 2 * (write + _ROWS_AHEAD * target_pitch) + part)
+                        prefetch(source, 2 * (read + ROWS_AHEAD * source_pitch) + part)
+                        prefetch(target, 2 * (write + ROWS_AHEAD * target_pitch) + part)
                 if action != _CLEAR:
                     real, imaginary = load_complex(source, read, columns - column)
                     real, imaginary = multiplied(real, imaginary, factor, first_row + row, first_column + column, zero)
