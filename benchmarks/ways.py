@@ -94,18 +94,27 @@ def batch_s(plan: sarfocus.Plan, samples: Any, outs: list[Any], scenes: int) -> 
     return (ends[-2] - ends[1]) / (len(ends) - 3)
 
 
+def both_ways(cupy: Any, source: Any, there: Any, sink: Any) -> None:
+    streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(2)]
+    there.data.copy_from_host_async(source.ctypes.data, source.nbytes, streams[0])
+    there.data.copy_to_host_async(sink.ctypes.data, sink.nbytes, streams[1])
+    for stream in streams:
+        stream.synchronize()
+
+
 def batch_table(cupy: Any, source: Any, sink: Any, sizes: tuple[int, ...]) -> None:
     rows = []
     for size in sizes:
         samples, outs = square(source, size), [square(sink, size, number) for number in range(2)]
         there = cupy.empty(samples.shape, samples.dtype)
         link_s = seconds(partial(there.set, samples), 2) + seconds(partial(there.get, out=outs[0]), 2)
+        both_s = seconds(partial(both_ways, cupy, samples, there, outs[0]), 2)
         del there
         time_s = batch_s(planned(samples, "cuda"), samples, outs, 16 if size < 32768 else 8)
-        rows.append([f"{size}²", in_ms(time_s), in_ms(link_s), f"{time_s / link_s:.2f}"])
+        rows.append([f"{size}²", in_ms(time_s), in_ms(link_s), f"{time_s / link_s:.2f}", in_ms(both_s)])
         release_memory()
     title = "A batch from two threads on the GPU, pinned host to pinned host (target: 0.7 of the link's time)"
-    print_table(title, ["scene", "ms a scene", "the link, up then down", "ratio"], rows)
+    print_table(title, ["scene", "ms a scene", "the link, up then down", "ratio", "both ways at once"], rows)
 
 
 def airborne(samples: Any, **options: Any) -> sarfocus.Plan:
@@ -156,4 +165,4 @@ def run(quick: bool) -> None:
         devices_table(source, sink, sizes, small_gpu)
         if cupy:
             batch_table(cupy, source, sink, sizes)
-            trips_table(source, sink, sizes[-1], "16MB" if quick else small_gpu)
+            trips_table(source, sink, sizes[1], "16MB" if quick else "1GB")

@@ -21,9 +21,8 @@ def peak_after(*words):
         assert end.code == 0
     return 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
 
-before = peak_after("small.toml", "-o", "small.h5")
-for way in ("auto", "strips"):
-    print(peak_after("large.toml", "-o", f"{way}.h5", "--way", way, "--window", "hann") - before, file=sys.stderr)
+before, way = peak_after("small.toml", "-o", "small.h5"), sys.argv[1]
+print(peak_after("large.toml", "-o", f"{way}.h5", "--way", way, "--window", "hann") - before)
 """
 
 
@@ -32,11 +31,11 @@ def test_a_scene_of_five_times_the_memory_goes_from_file_to_file(tmp_path):
     record(tmp_path / "small.toml", clutter(700, 96).samples)
     large = sarfocus.read(record(tmp_path / "large.toml", np.tile(clutter().samples, (46, 1))))
     assert large.samples.nbytes > 120e6
-    done = subprocess.run([sys.executable, "-c", MEASURED], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert "Way: scratch" in done.stderr
-    growth = [int(line) for line in done.stderr.splitlines() if line.isdecimal()]
-    assert len(growth) == 2
-    assert max(growth) < 64e6
+    for way, chosen in (("auto", "scratch"), ("strips", "strips")):
+        words = [sys.executable, "-c", MEASURED, way]
+        done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=True)
+        assert f"Way: {chosen}" in done.stderr
+        assert int(done.stdout.split()[-1]) < 64e6
     resident = chirp_scaled(large, devices="cpu", window="hann")
     assert error_db(sarfocus.read(tmp_path / "auto.h5").pixels, resident) < -100
     assert error_db(sarfocus.read(tmp_path / "strips.h5").pixels, resident) < -90

@@ -38,8 +38,8 @@ class Beam(Value):
                 raise InputError(f"squint_deg must lie between -90 and 90, but it is {self.squint_deg:g}.")
         if self.width_deg is not None:
             self._check_numbers("width_deg", positive=True)
-            if self.width_deg > 180:
-                raise InputError(f"width_deg must be at most 180, but it is {self.width_deg:g}.")
+            if not 1e-6 <= self.width_deg <= 180:
+                raise InputError(f"width_deg must lie between 1e-6 and 180, but it is {self.width_deg:g}.")
 
     @property
     def _is_estimated(self) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from sarfocus._devices.host_memory import file_mapping, forget_mapped_pages
 from sarfocus._devices.threads import cut
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.samples import Samples
@@ -17,7 +18,7 @@ from sarfocus._model.waveforms import Compressed, Pulsed
 from sarfocus._running.pieces import about, corrected, on_host, read_runs, spread
 
 _PROBES, _PROBE_SAMPLES, _SEGMENTS, _BIAS_SAMPLES = 16, 2048, 32, 1 << 18
-_GLANCED_PULSES, _GLANCED_SAMPLES = 1024, 8
+_GLANCED_PULSES, _GLANCED_SAMPLES, _MAPPED_PULSES = 1024, 8, 8
 # The matched filter passes a bias as it does the echoes, so this share of their level is 35 dB under the image's mean.
 _HARMLESS = 0.018
 
@@ -125,7 +126,12 @@ def _glanced(samples: Samples) -> Array:
     """The values of those among some evenly spread pulses whose middle is constant. Only arrays can be glanced at."""
     step, first = -(-len(samples) // _GLANCED_PULSES), samples.shape[1] // 2
     arrays: list[Array] = [part for part in samples.parts if hasattr(part, "strides")]
-    rows = [on_host(each[::step, first : first + _GLANCED_SAMPLES]) for each in arrays if len(each)]
+    rows = []
+    for middles in (each[::step, first : first + _GLANCED_SAMPLES] for each in arrays if len(each)):
+        # A glance at a file maps whole runs of its pages, which would add up to all of it.
+        for some in cut(range(len(middles)), len(middles) if file_mapping(middles) is None else _MAPPED_PULSES):
+            rows.append(np.array(on_host(middles[some.start : some.stop])))
+            forget_mapped_pages([middles])
     pairs = np.concatenate([np.empty((0, 2)), *(each[_is_constant(each), 0] for each in rows)])
     return np.hypot(*(pairs - samples.encoding.offset).T)
 
