@@ -26,7 +26,7 @@ _PICTURES = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 _GRIDS = {("y_m", "x_m"): GroundGrid, ("azimuth_m", "range_m"): RadarGrid}
 _HEADING = "[reflectivity]"
 # Sums of larger amplitudes could overflow single precision.
-_LARGEST = 1e20
+_LARGEST = 1e18
 
 
 class _MapKeys(Keys):
@@ -84,9 +84,9 @@ def _checked(values: NDArray[Any]) -> NDArray[Any]:
         )
     if values.dtype not in (np.float32, np.float64, np.complex64, np.complex128):
         values = values.astype(np.complex128 if values.dtype.kind == "c" else np.float64)
-    parts = values[..., None].view(values.real.dtype)
-    if not -_LARGEST < parts.min() <= parts.max() < _LARGEST:
-        row, column, _ = np.argwhere(~(np.abs(parts) < _LARGEST))[0]
+    # A sum of squares clears a sound map in one fast trip over it.
+    if not abs(np.vdot(values, values).item()) < _LARGEST**2 and (wrong := ~(np.abs(values) < _LARGEST)).any():
+        row, column = np.unravel_index(wrong.argmax(), wrong.shape)
         raise InputError(
             f"The map holds {values[row, column]} in row {row}, column {column}. Its values must be finite and under "
             f"{_LARGEST:g}: set empty pixels to zero."

@@ -30,6 +30,7 @@ from sarfocus._model.sinks import Sink
 from sarfocus._model.tracks import OrbitTrack, RailTrack, StraightTrack
 from sarfocus._model.waveforms import Compressed, Pulsed
 from sarfocus._model.windows import Window
+from sarfocus._running.budget import check_fits
 from sarfocus._running.courses import Course
 from sarfocus._running.execution import Execution
 from sarfocus._running.jobs import Runner
@@ -78,6 +79,10 @@ class FrequencyDomain:
     """Ready for any amplitudes on the grid. It gives FMCW echoes conjugated, as the algorithms take them."""
 
     def __init__(self, inverse: Inverse, team: Team) -> None:
+        if inverse.gridding:
+            gridded_bytes = math.prod(inverse.course.shape) * inverse.course.dtype.itemsize
+            check_fits(gridded_bytes, team.host_bytes * 3 // 4, "cpu", "Let the map cover less, or allow more memory.")
+            team.host_bytes -= gridded_bytes
         self._gridding, self._execution = inverse.gridding, Execution(inverse, team)
         self.worker = self._execution.runner.workers[0]
 

@@ -115,8 +115,8 @@ def _simulate_map(scene: Scene, lit: Illumination, name: str, store: Store, team
 
     assert scene.reflectivity is not None
     dtype, acquisition = store.rows.dtype, lit.acquisition
-    check_in_view(lit, scene.reflectivity.grid)
     scatterers = scatterers_of(scene.reflectivity, lit, dtype, team.host_bytes // 2)
+    check_in_view(lit, scatterers.grid)
     if scatterers.amplitudes is not scene.reflectivity.values:
         team.host_bytes -= scatterers.amplitudes.nbytes
     notices.info("Map: %d × %d scatterers.", *scatterers.grid.shape)

@@ -10,8 +10,7 @@
 // example: untabulate<double, 3, 16, 4>
 #include "project.cu"
 
-constexpr int PULSES = 128, STAGED = 256;
-static_assert(PULSES == THREADS, "the threads that sort a tile are those that take its pulses");
+constexpr int PULSES = 128, STAGED = 256, SAMPLES = 128;
 
 template <typename Real, int DEGREE>
 __device__ inline void add_to_table(Entry<Real, DEGREE> *entry, const Entry<Real, DEGREE> &sums) {
@@ -89,7 +88,7 @@ struct Map {
 template <typename Real, typename Offset, int DEGREE, int ANTENNAS, bool BEAM, bool SWEEPS, bool VARIED>
 __global__ void __launch_bounds__(PULSES)
     spread(const Tiles tiles, const Table table, const Window window, const int *chosen, const Map<Real> map) {
-    __shared__ int counts[TILE_PIXELS + THREADS];
+    __shared__ int counts[TILE_PIXELS + PULSES];
     __shared__ unsigned short places[TILE_PIXELS];
     __shared__ __align__(16) Pixel<Offset> pixels[STAGED];
     __shared__ __align__(16) Complex<Real> values[STAGED];
@@ -105,7 +104,7 @@ __global__ void __launch_bounds__(PULSES)
     if (__syncthreads_and(view.kind == UNSEEN)) return;
 
     const Offset *details = (const Offset *)tiles.details + index * tiles.planes * TILE_PIXELS;
-    sort_by_range(tiles, tile, details, table.pulses[(first + stop) / 2], counts, places);
+    sort_by_range<PULSES>(tiles, tile, details, table.pulses[(first + stop) / 2], counts, places);
     Run<Real, DEGREE> run = {view.address, view.kind == FULL ? -view.base : 0, {}};
     for (int start = 0; start < TILE_PIXELS; start += STAGED) {
         for (int each = threadIdx.x; each < STAGED; each += PULSES) {
@@ -142,18 +141,18 @@ __global__ void __launch_bounds__(PULSES)
     if (view.kind != UNSEEN) run.end();
 }
 
-// profiles: [row, samples + 2 margin]. weights: [piece, power, tap]. The grid is [runs of THREADS samples, row].
+// profiles: [row, samples + 2 margin]. weights: [piece, power, tap]. The grid is [runs of SAMPLES, row].
 template <typename Real, int DEGREE, int TAPS, int PER_SAMPLE>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(SAMPLES)
     untabulate(Table table, Complex<Real> *profiles, int64 margin, const Real *weights) {
-    constexpr int REACHED = THREADS + TAPS - 1;
+    constexpr int REACHED = SAMPLES + TAPS - 1;
     __shared__ Complex<Real> moments[PER_SAMPLE][DEGREE + 1][REACHED];
     const Pulse &pulse = table.pulses[table.first_pulse + blockIdx.y];
     const auto *row = (const Entry<Real, DEGREE> *)table.entries + blockIdx.y * table.length();
-    const int64 first = (int64)blockIdx.x * THREADS - margin - TAPS / 2, length = table.samples + 2 * margin;
+    const int64 first = (int64)blockIdx.x * SAMPLES - margin - TAPS / 2, length = table.samples + 2 * margin;
     const Real entries_a_radian = 1 / table.radians_an_entry(pulse);
     const double turns_a_sample = pulse.turns_per_m / pulse.samples_per_m;
-    for (int each = threadIdx.x; each < REACHED * PER_SAMPLE; each += THREADS) {
+    for (int each = threadIdx.x; each < REACHED * PER_SAMPLE; each += SAMPLES) {
         const int piece = each % PER_SAMPLE;
         const int64 sample = first + each / PER_SAMPLE;
         Entry<Real, DEGREE> entry = {};
@@ -173,6 +172,6 @@ __global__ void __launch_bounds__(THREADS)
             sum = sum + moments[piece][term / TAPS][threadIdx.x + TAPS - 1 - term % TAPS] * weights[piece * (DEGREE + 1) * TAPS + term];
         }
     }
-    const int64 sample = (int64)blockIdx.x * THREADS + threadIdx.x;
+    const int64 sample = (int64)blockIdx.x * SAMPLES + threadIdx.x;
     if (sample < length) profiles[blockIdx.y * length + sample] = sum;
 }
