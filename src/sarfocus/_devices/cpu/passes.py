@@ -44,9 +44,10 @@ class CpuPass:
         self._longest = max(work.lengths(self._length))
         line_bytes = self._longest * dtype.itemsize
         self._threads = threads = max(1, min(threads, spare_bytes // (_LINES_A_THREAD * line_bytes)))
-        share_bytes = min(shape[1 - work.axis] * line_bytes // (4 * threads), int(spare_bytes / threads / _BUFFERS))
+        share_bytes = shape[1 - work.axis] * line_bytes // (4 * threads)
         wanted_bytes = min(_BLOCK_BYTES_A_THREAD * threads, share_bytes, _LARGEST_BLOCK_BYTES)
-        self._block_lines = WIDTH * max(1, max(wanted_bytes, _SMALLEST_BLOCK_BYTES) // (WIDTH * line_bytes))
+        block_bytes = min(max(wanted_bytes, _SMALLEST_BLOCK_BYTES), int(spare_bytes / threads / _BUFFERS))
+        self._block_lines = WIDTH * max(1, block_bytes // (WIDTH * line_bytes))
         self._scratch: dict[int, NDArray[Any]] = {}
 
     def _prepare(self, operation: Operation, length: int) -> _CpuOperation:
