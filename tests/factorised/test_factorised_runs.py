@@ -35,8 +35,7 @@ def test_every_way_gives_one_image(device, monkeypatch):
 
 
 def test_too_little_memory_makes_it_exact(caplog):
-    with caplog.at_level(logging.INFO, "sarfocus"):
-        pixels = image(devices="cpu", memory="400kB")
+    pixels = image(devices="cpu", memory="400kB")
     assert "the sum is exact and slower" in caplog.text
     assert error_db(pixels, image(devices="cpu", algorithm="backprojection")) < -70
 

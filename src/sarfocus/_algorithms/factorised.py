@@ -29,6 +29,8 @@ ERROR_BOUND_DB = -50.0
 _NODES_ERROR = 10 ** ((ERROR_BOUND_DB - 1.5) / 20)
 _TILE_SHAPE = (32, 32)
 _MOST_LEVELS = 4
+# One patch of each level must fit in memory, however large the image.
+_MOST_SAMPLES = 1 << 25
 # Rough times on one core, in nanoseconds: of a pixel-pulse, of a sample that is merged or tabulated, of a row, and of a
 # recorded sample.
 _PIXEL_PULSE_NS, _MERGED_NS, _TABULATED_NS, _ROW_NS, _SAMPLE_NS = 0.6, 1.2, 8.0, 150.0, 25.0
@@ -128,6 +130,7 @@ def _cheapest_cuts(work: TileWork, looks: Looks) -> list[Patches]:
     if not sizes:
         raise NotFactorisable(_TOO_CLOSE)
     sizes = {each: size for each, size in sizes.items() if size.nodes < work.shape[0]}
+    sizes = {each: size for each, size in sizes.items() if size.nodes * size.length <= _MOST_SAMPLES}
     chains = last = {each: (_merging_ns(work.shape[0], size), [each]) for each, size in sizes.items()}
     best = (math.inf, list[Patches]())
     for _ in range(_MOST_LEVELS):

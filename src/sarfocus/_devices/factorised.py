@@ -28,8 +28,16 @@ def prepare_projection(device: Device, work: TileWork, dtype: np.dtype[Any], spa
     if isinstance(work, FactorisedWork):
         if (least := Branch(work, work.tiles[:1], dtype).bytes * 2) <= spare_bytes:
             return FactorisedTiles(work, dtype, spare_bytes, device)
-        notices.info("On %s the sum is exact and slower: factorising needs %.3g MB to spare.", device.name, least / 1e6)
+        message = "On %s the sum is exact and slower, since factorising needs %.3g MB beside the image."
+        notices.warning(message, device.name, least / 1e6)
     return device.prepare_tiles(work, dtype, spare_bytes)
+
+
+def ample_host_bytes(work: TileWork, dtype: np.dtype[Any]) -> int:
+    """The most that a factorisation takes on the host beyond what the exact sum does."""
+    if not isinstance(work, FactorisedWork):
+        return 0
+    return min(Branch(work, work.tiles, dtype).bytes, _LARGEST_BRANCH_BYTES[True])
 
 
 class FactorisedTiles:

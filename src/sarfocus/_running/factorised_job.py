@@ -5,7 +5,7 @@ from functools import cached_property
 
 from sarfocus._algorithms.factorised import NotFactorisable, factorised, factorised_cost_ns
 from sarfocus._algorithms.looks import look_at
-from sarfocus._devices.branches import Branch
+from sarfocus._devices.factorised import ample_host_bytes
 from sarfocus._model.merges import FactorisedWork
 from sarfocus._running.jobs import Request
 from sarfocus._running.tile_runner import TileJob
@@ -13,7 +13,6 @@ from sarfocus._running.tile_runner import TileJob
 # Below a second on one core, choosing the levels and compiling one more kernel take longer than they save.
 _WORTH_FACTORISING_NS = 1e9
 _LEAST_GAIN = 2.5
-_LARGEST_BRANCH_BYTES = 1 << 31
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,7 @@ class FactorisedJob(TileJob):
 
     @property
     def memory_bytes(self) -> int:
-        rows_bytes = Branch(self.work, self.work.tiles, self.request.dtype).bytes
-        return super().memory_bytes + min(rows_bytes, _LARGEST_BRANCH_BYTES)
+        return super().memory_bytes + ample_host_bytes(self.work, self.request.dtype)
 
 
 def factorised_job(request: Request) -> FactorisedJob:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sarfocus._devices.factorised import prepare_projection
+from sarfocus._devices.factorised import ample_host_bytes, prepare_projection
 from sarfocus._devices.host_memory import aligned_empty, forget_mapped_pages
 from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import cut
@@ -124,7 +124,8 @@ class TileRunner(Runner):
         }
         self._paces = {each: Pace() for each in self.workers}
         offset_bytes = len(rows) * (per_row - work.tiling.grid.shape[1] * dtype.itemsize)
-        self.host_bytes = offset_bytes + len(workers) * min(max(tables, 0), _AMPLE_TABLE_BYTES)
+        ample = _AMPLE_TABLE_BYTES + ample_host_bytes(work, dtype)
+        self.host_bytes = offset_bytes + len(workers) * min(max(tables, 0), ample)
 
     def __call__(self, samples: Samples, pixels: Array | Sink, account: Account, progress: Progress) -> None:
         def work(number: int, run: range, report: Progress) -> None:
