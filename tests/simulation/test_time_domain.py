@@ -98,3 +98,16 @@ def test_the_sinc_pattern_is_that_of_an_even_aperture():
     assert np.interp(100 * np.tan(np.radians([3, 7])), ahead_m[::-1], gains[::-1]) == pytest.approx(
         [0.5, 0.5], abs=1e-3
     )
+
+
+def test_a_map_under_an_orbit_has_the_echoes_of_targets(tmp_path):
+    times_s = np.arange(-240, 241, 60.0)
+    angles = times_s * 7500 / 7.07e6
+    rows = np.stack([times_s, 7.07e6 * np.cos(angles), 0 * angles, 7.07e6 * np.sin(angles)], axis=1)
+    np.savetxt(tmp_path / "orbit.csv", rows, header="time_s x_m y_m z_m")
+    waveform = COMPRESSED | {"carrier_hz": 5.4e9, "first_sample_delay_s": 5.6e-3}
+    track = {"orbit": str(tmp_path / "orbit.csv"), "prf_hz": 1700, "first_pulse_time_s": 0}
+    tables = {"waveform": waveform, "track": track, "beam": {"width_deg": 0.01, "pattern": "sinc"}, "size": SIZE}
+    of_map = sarfocus.simulate(scene(np.diag([0, 1j]), {"x_m": [0, 9], "y_m": [0, 20]}, **tables), devices="cpu")
+    of_target = sarfocus.simulate(scene(targets=[{"x_m": 9, "y_m": 20, "phase_deg": 90}], **tables))
+    assert error_db(of_map.samples, of_target.samples) < -55

@@ -1,4 +1,4 @@
-"""Lanes added to memory at indices of their own, one lane after another, so that two may share an index.
+"""Short vectors added to memory at indices of their own, one after another, so that two may share an index.
 
 An addition waits for any earlier one that it overlaps. Callers therefore give neighbouring lanes distant indices.
 """
@@ -26,38 +26,28 @@ def _lane(builder: Any, indices: Any, lane: int) -> Any:
     return builder.zext(builder.extract_element(indices, ir.IntType(32)(lane)), ir.IntType(64))
 
 
-def _zipped(builder: Any, vectors: list[Any]) -> Any:
-    """One vector with the first lane of each of these, then the second of each, and so on."""
-    if len(vectors) == 1:
-        return vectors[0]
-    half = len(vectors) // 2
-    left, right = _zipped(builder, vectors[:half]), _zipped(builder, vectors[half:])
-    picks = [start + lane * half + each for lane in range(WIDTH) for start in (0, WIDTH * half) for each in range(half)]
-    return shuffle(builder, left, right, picks)
-
-
 @operation
-def add_moments(typing: Any, memory: Any, start: Any, entries: Any, fraction: Any, value: Any, powers: Any) -> Any:
-    """For each lane, add value·fraction^p to the complex number p of its entry, for p below an even len(powers).
+def add_moments(typing: Any, memory: Any, index: Any, values: Any, number: Any, fraction: Any, powers: Any) -> Any:
+    """For each p < len(powers), add the complex values[number]·fraction^p to the pth complex number from memory[index].
 
-    The entries lie end to end from memory[start]. `value` is a pair of real and imaginary parts.
+    The powers come from Horner's rule on constants that each pick one out, which takes no shuffle between lanes.
     """
-    size = 2 * len(powers)
-    group = size & -size
+    count = len(powers)
 
     def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array, first, indices, argument, pair, _ = arguments
-        parts = [builder.extract_value(pair, part) for part in (0, 1)]
-        while len(parts) < size:
-            parts.append(builder.fmul(parts[-2], argument))
-        indices = builder.mul(indices, ir.Constant(indices.type, [size] * WIDTH))
-        for offset in range(0, size, group):
-            zipped, base = _zipped(builder, parts[offset : offset + group]), builder.add(first, first.type(offset))
-            for lane in range(WIDTH):
-                addend = shuffle(builder, zipped, zipped, range(lane * group, (lane + 1) * group))
-                _add_at(context, builder, memory, array, builder.add(base, _lane(builder, indices, lane)), addend)
+        target, first, source, which, scalar, _ = arguments
+        vector, pair = ir.VectorType(scalar.type, 2 * count), ir.VectorType(scalar.type, 2)
+        address = element_address(context, builder, values, source, builder.add(which, which))
+        value = builder.load(builder.bitcast(address, pair.as_pointer()), align=1)
+        single = builder.insert_element(pair(None), scalar, ir.IntType(32)(0))
+        argument = shuffle(builder, single, single, [0] * 2 * count)
+        weights, *rest = (ir.Constant(vector, np.repeat(row, 2).tolist()) for row in np.eye(count)[::-1])
+        for constant in rest:
+            weights = builder.fadd(builder.fmul(weights, argument, flags=_CONTRACT), constant, flags=_CONTRACT)
+        addend = builder.fmul(shuffle(builder, value, value, [0, 1] * count), weights, flags=_CONTRACT)
+        _add_at(context, builder, memory, target, first, addend)
 
-    return types.none(memory, types.int64, Lanes(types.int32), fraction, value, powers), code
+    return types.none(memory, types.int64, values, types.int64, memory.dtype, powers), code
 
 
 @operation

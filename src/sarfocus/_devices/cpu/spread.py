@@ -10,13 +10,18 @@ import numpy as np
 
 from sarfocus._devices.cpu.compiling import inlined, kernel
 from sarfocus._devices.cpu.lanes import WIDTH, convert, floor, nearest, select
-from sarfocus._devices.cpu.memory_lanes import load
+from sarfocus._devices.cpu.memory_lanes import load, store, store_complex
 from sarfocus._devices.cpu.phasors import complex_product, phasor
 from sarfocus._devices.cpu.project import echo_terms, place_and_phase, see
 from sarfocus._devices.cpu.scatter_lanes import add_moments, pair_sums
 from sarfocus._devices.cpu.table_lanes import all_below
 from sarfocus._devices.cpu.tile_pixels import IMAGINARY, REAL, WEIGHT, fill
 from sarfocus._model.tiles import MARGIN
+from sarfocus._model.tiling import TILE_PIXELS
+
+_ENTRIES, _FRACTIONS = TILE_PIXELS + 3 * WIDTH, 2 * TILE_PIXELS + 5 * WIDTH
+ECHOES_SIZE = _FRACTIONS + TILE_PIXELS
+"""The reals that hold what one pulse gets from a tile: a complex echo for each pixel, and then its fraction."""
 
 LEAD = 2 * MARGIN
 """The empty entries at either end of a row of the table, which the taps of a profile's margins reach."""
@@ -24,7 +29,7 @@ LEAD = 2 * MARGIN
 
 @kernel
 def spread_tiles(
-    records: Any, details: Any, chosen: Any, layout: Any, pulses: Any, table: Any, scratch: Any, image: Any
+    records: Any, details: Any, chosen: Any, layout: Any, pulses: Any, table: Any, scratch: Any, echoes: Any, image: Any
 ) -> None:
     """Add the `chosen` tiles of the image to a table [pulse, pitch, power, real or imaginary], lowest power first."""
     for index in chosen:
@@ -36,7 +41,12 @@ def spread_tiles(
             seen, weighted, moves, range_m, share = see(tile, details.shape[1] > 3, layout, pulse, count, scratch)
             if seen:
                 centre, terms = echo_terms(pulse, range_m, share, table)
-                _add_echoes(table, number - table.first_pulse, centre, terms, count, moves, weighted, scratch)
+                _find_echoes(table, centre, terms, count, moves, weighted, scratch, echoes)
+                size = 2 * len(table.powers)
+                start = ((number - table.first_pulse) * table.pitch + LEAD) * size
+                for lane in range(count):
+                    entry, fraction = scratch.order[_ENTRIES + lane], echoes[_FRACTIONS + lane]
+                    add_moments(table.values, start + entry * size, echoes, lane, fraction, table.powers)
 
 
 @inlined
@@ -46,7 +56,7 @@ def _arrange(tile: Any, details: Any, layout: Any, scratch: Any, image: Any) -> 
     for line in range(columns):
         column = line
         for row in range(rows):
-            value = image[tile.row + row, tile.column + column] * np.conj(layout.by_column[tile.column + column])
+            value = image[tile.row + row, tile.column + column] * layout.by_column[tile.column + column].conjugate()
             order[count] = row << layout.column_bits | column
             sums[REAL + count], sums[IMAGINARY + count] = value.real, value.imag
             count, column = count + 1, column + 5
@@ -60,11 +70,11 @@ def _arrange(tile: Any, details: Any, layout: Any, scratch: Any, image: Any) -> 
 
 
 @inlined
-def _add_echoes(
-    table: Any, row: int, centre: int, terms: Any, count: int, moves: bool, weighted: bool, scratch: Any
+def _find_echoes(
+    table: Any, centre: int, terms: Any, count: int, moves: bool, weighted: bool, scratch: Any, echoes: Any
 ) -> None:
-    sums, samples = scratch.sums, table.samples
-    start, like = (row * table.pitch + LEAD) * 2 * len(table.powers), sums[0]
+    """Each pixel's entry, and its echo and fraction there. One that falls outside the table has no echo."""
+    sums, samples, like = scratch.sums, table.samples, scratch.sums[0]
     for lane in range(0, count, WIDTH):
         place, phase = place_and_phase(terms, scratch.geometry, lane, moves)
         whole = nearest(place)
@@ -79,8 +89,10 @@ def _add_echoes(
             inside = (entry >= 0) & (entry < samples)
             cosine, sine = select(inside, cosine, 0), select(inside, sine, 0)
             index = convert(select(inside, entry, 0), np.int32(0))
-        echo = complex_product(load(sums, REAL + lane), load(sums, IMAGINARY + lane), cosine, sine * -1)
-        add_moments(table.values, start, index, convert(place - whole, like), echo, table.powers)
+        real, imaginary = complex_product(load(sums, REAL + lane), load(sums, IMAGINARY + lane), cosine, sine * -1)
+        store_complex(echoes, lane, WIDTH, real, imaginary)
+        store(echoes, _FRACTIONS + lane, convert(place - whole, like))
+        store(scratch.order, _ENTRIES + lane, index)
 
 
 @kernel

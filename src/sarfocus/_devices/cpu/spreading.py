@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sarfocus._devices.cpu.project import Table
-from sarfocus._devices.cpu.spread import LEAD, spread_tiles, untabulate
+from sarfocus._devices.cpu.spread import ECHOES_SIZE, LEAD, spread_tiles, untabulate
 from sarfocus._devices.cpu.tile_pixels import Scratch, new_scratch
 from sarfocus._devices.cpu.tiles import PIECES, layout_of
 from sarfocus._devices.host_memory import aligned_empty
@@ -31,7 +31,7 @@ class CpuSpreading:
         fitting = min(_TABLE_BYTES, spare_bytes // threads) // (self._row * self._real.itemsize)
         self._share = min(max(fitting, 1), _MOST_PULSES)
         self.block = 4 * threads * self._share
-        self._scratch: dict[int, tuple[Scratch, NDArray[Any]]] = {}
+        self._scratch: dict[int, tuple[Scratch, NDArray[Any], NDArray[Any]]] = {}
 
     def place(self, image: NDArray[Any]) -> NDArray[Any]:
         return image
@@ -41,14 +41,14 @@ class CpuSpreading:
 
         def run_share(worker: int, some: range) -> None:
             if worker not in self._scratch:
-                values = aligned_empty((self._share * self._row,), self._real)
-                self._scratch[worker] = new_scratch(tiles.details.dtype, self._real), values
-            (scratch, values), pitch = self._scratch[worker], band.samples + 2 * LEAD
+                values, echoes = (aligned_empty((size,), self._real) for size in (self._share * self._row, ECHOES_SIZE))
+                self._scratch[worker] = new_scratch(tiles.details.dtype, self._real), values, echoes
+            (scratch, values, echoes), pitch = self._scratch[worker], band.samples + 2 * LEAD
             rows = profiles[some.start - pulses.start : some.stop - pulses.start].view(self._real)
             values[: len(some) * pitch * 2 * len(self._powers)] = 0
             table = Table(values, pitch, self._powers, some.start, some.stop, band.first, band.samples, band.wraps)
             chosen = tiles.by_range(some, band.pulses["centre_m"][some[len(some) // 2]])
-            spread_tiles(tiles.records, tiles.details, chosen, self._layout, band.pulses, table, scratch, image)
+            spread_tiles(tiles.records, tiles.details, chosen, self._layout, band.pulses, table, scratch, echoes, image)
             untabulate(table, self._weights, band.pulses, rows)
 
         spread(run_share, cut(pulses, min(self._share, -(-len(pulses) // self._threads))), self._threads, progress)
