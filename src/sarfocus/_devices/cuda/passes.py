@@ -22,6 +22,8 @@ from sarfocus._model.values import Array
 _SMALLEST_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 1 << 22, 1 << 30
 # A pass that crosses the link waits for its first block and its last, so they are small. Others gain from few launches.
 _BLOCKS_OVER_THE_LINK, _LARGEST_BYTES_OVER_THE_LINK = 16, 1 << 27
+# Staging wakes its threads for each block, which costs more than those waits.
+_STAGED_BLOCKS, _LARGEST_STAGED_BYTES = 4, 1 << 28
 _FEWEST_BLOCKS = 4
 # A narrower strip of columns crosses the link at as little as half the speed.
 _STRIP_BYTES = 1 << 14
@@ -59,7 +61,7 @@ class CudaPass:
             is_plain = source.encoding.is_plain and source.stored_dtype == self._real and not source.is_real
             operations = self._needed(is_plain and uploads.is_contiguous, downloads.is_contiguous)
             crossings = (not uploads.in_place) + (not downloads.in_place)
-            blocks = cut(lines, self._block_lines(crossings > 0))
+            blocks = cut(lines, self._block_lines(crossings > 0, uploads.is_staged or downloads.is_staged))
             lanes = self._lanes[: min(len(blocks), max(2, 1 + crossings))]
             try:
                 for number, block in enumerate(blocks):
@@ -102,12 +104,14 @@ class CudaPass:
             block = scratch
         return block
 
-    def _block_lines(self, crosses: bool) -> int:
+    def _block_lines(self, crosses: bool, is_staged: bool) -> int:
         if len(self._operations) == 1 and not crosses:
             return self._lines
         lines = self._largest_bytes // self._line_bytes
         if crosses:
-            small = min(self._lines * self._line_bytes // _BLOCKS_OVER_THE_LINK, _LARGEST_BYTES_OVER_THE_LINK)
+            count = _STAGED_BLOCKS if is_staged else _BLOCKS_OVER_THE_LINK
+            most = _LARGEST_STAGED_BYTES if is_staged else _LARGEST_BYTES_OVER_THE_LINK
+            small = min(self._lines * self._line_bytes // count, most)
             strip = _STRIP_BYTES // self._dtype.itemsize if self._axis == Axis.AZIMUTH else 1
             lines = min(lines, max(max(small, _SMALLEST_BLOCK_BYTES) // self._line_bytes, strip))
         return max(1, lines) if lines < 32 else lines // 32 * 32

@@ -1,7 +1,7 @@
 """Carries pageable host memory over the link, which by itself would cross at a fifth of the speed.
 
-Several threads each copy a piece into a small pinned buffer of their own, or out of it, and queue its transfer. None
-waits for another, and the buffers stay in the cache.
+Several threads each copy a piece into a pinned buffer of their own, or out of it, and queue its transfer. None
+waits for another.
 """
 
 import math
@@ -24,7 +24,7 @@ Copy: TypeAlias = Callable[[slice, NDArray[Any]], object]
 """Is given some rows of a block, and a pinned array of just those."""
 
 _runtime = cupy.cuda.runtime
-_SMALLEST_PIECE_BYTES, _LARGEST_PIECE_BYTES = 1 << 20, 1 << 22
+_SMALLEST_PIECE_BYTES, _LARGEST_PIECE_BYTES = 1 << 20, 1 << 24
 _MOST_THREADS = 16
 
 

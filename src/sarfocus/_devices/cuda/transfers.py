@@ -36,6 +36,7 @@ class Uploads:
         whole = source.whole()
         self._whole = _Rows(whole, self._on_gpu) if whole is not None and (self._on_gpu or _is_pinned(whole)) else None
         self.in_place, self._link = self._on_gpu and self._whole is not None, _Direction()
+        self.is_staged = not self._on_gpu and self._whole is None
         self.is_contiguous = not self.in_place or whole.flags.c_contiguous  # type: ignore[union-attr]
 
     def fetch(self, lane: Lane, lines: range) -> Block:
@@ -71,6 +72,7 @@ class Downloads:
         self._sink, self._axis, self._rows = sink, axis, _Rows(sink, self.in_place)
         self._real = np.finfo(sink.dtype).dtype
         self._pinned = not self.in_place and _is_pinned(sink)
+        self.is_staged = not self.in_place and not self._pinned
         self.is_contiguous = not self.in_place or sink.flags.c_contiguous
         self._waiting: dict[Lane, tuple[int, NDArray[Any]]] = {}
 
@@ -89,7 +91,7 @@ class Downloads:
             rows, columns = self._axis.pulses_and_samples(lines, self._sink.shape[self._axis])
             place, width = (self._rows.address(rows, columns), self._rows.pitch), len(columns) * self._sink.itemsize
             self._link.copy(place, (block.address, width), width, len(rows), lane)
-        elif not self.in_place:
+        elif self.is_staged:
             self._waiting[lane] = block.address, self._sink[self._axis.block(lines)]
 
     def finish(self, lane: Lane) -> None:
