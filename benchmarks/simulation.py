@@ -93,7 +93,7 @@ def run(quick: bool) -> None:
         # The quick sizes are shorter than an aperture.
         warnings.simplefilter("ignore", sarfocus.AccuracyWarning)
         fast("cpu", 128 if quick else 4096)
-        time_domain("cpu", *((32, 256, 64) if quick else (512, 1024, 1024)))
+        time_domain("cpu", *((32, 256, 64) if quick else (512, 1024, 512)))
         if gpu():
             fast("cuda", 128 if quick else 8192)
             time_domain("cuda", *((32, 256, 64) if quick else (4096, 4096, 4096)))

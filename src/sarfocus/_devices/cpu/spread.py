@@ -35,7 +35,8 @@ def spread_tiles(
     for index in chosen:
         tile = records[index]
         first, stop = max(table.first_pulse, tile.first_pulse), min(table.stop_pulse, tile.stop_pulse)
-        count = _arrange(tile, details[index], layout, scratch, image)
+        count = _arrange(tile, layout, scratch, image)
+        fill(tile, details[index], layout, count, scratch)
         for number in range(first, stop):
             pulse = pulses[number]
             seen, weighted, moves, range_m, share = see(tile, details.shape[1] > 3, layout, pulse, count, scratch)
@@ -50,8 +51,8 @@ def spread_tiles(
 
 
 @inlined
-def _arrange(tile: Any, details: Any, layout: Any, scratch: Any, image: Any) -> int:
-    """Fill the planes, with the pixels along slanting lines, so that neighbouring lanes seldom share an entry."""
+def _arrange(tile: Any, layout: Any, scratch: Any, image: Any) -> int:
+    """Order the pixels along slanting lines, so that neighbouring lanes seldom share an entry. Gives the lanes used."""
     sums, order, rows, columns, count = scratch.sums, scratch.order, tile.rows, tile.columns, 0
     for line in range(columns):
         column = line
@@ -65,7 +66,6 @@ def _arrange(tile: Any, details: Any, layout: Any, scratch: Any, image: Any) -> 
     while count % WIDTH:
         order[count] = sums[REAL + count] = sums[IMAGINARY + count] = 0
         count += 1
-    fill(tile, details, layout, count, scratch)
     return count
 
 
