@@ -3,6 +3,7 @@
 import tracemalloc
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 import scipy.fft
 
 import sarfocus
-from benchmarks.timing import gpu, in_ms, print_table, release_memory, seconds
+from benchmarks.timing import gpu, host_array, in_ms, print_table, release_memory, seconds, square
 from sarfocus._devices.threads import core_count
 
 SIZES, CPU_SIZES, QUICK_SIZES = (8192, 16384, 32768), (8192,), (256,)
@@ -76,15 +77,14 @@ def on_the_device(cupy: Any, samples: Any) -> Rows:
     return rows
 
 
-def host_to_host(cupy: Any, on_device: Any, pinned: Any, out: Any) -> Rows:
+def host_to_host(cupy: Any, on_device: Any, pinned: Any, out: Any, plain: Any) -> Rows:
     link_s = seconds(lambda: on_device.get(out=pinned), repeats=2) + seconds(lambda: on_device.set(pinned), repeats=2)
     pool = cupy.get_default_memory_pool()
     before, plan = pool.total_bytes(), planned(pinned, "cuda")
     time_s = seconds(partial(plan, pinned, out=out), budget_s=0.7)
     scenes = (pool.total_bytes() - before) / pinned.nbytes
-    plain = np.array(pinned)
     plain_s = seconds(partial(plan, plain), repeats=5)
-    del plan, plain
+    del plan
     rows = {"pinned host to pinned host": in_ms(time_s), "  padded ": in_ms(focus_s(pinned, out, pad=True))}
     rows |= {"  the link, up and down": in_ms(link_s), "  time over the link's": f"{time_s / link_s:.2f}"}
     rows["  device memory, in scenes"] = f"{scenes:.2f}"
@@ -101,13 +101,12 @@ def host_to_host(cupy: Any, on_device: Any, pinned: Any, out: Any) -> Rows:
 
 
 def on_the_gpu(cupy: Any, sizes: tuple[int, ...]) -> list[Rows]:
-    import cupyx
-
-    buffers, columns = [cupyx.empty_pinned(max(sizes) ** 2, np.complex64) for _ in range(2)], []
-    for size in sizes:
-        samples = cupy.random.default_rng(0).standard_normal((size, 2 * size), np.float32).view(np.complex64)
-        pinned, out = (each[: size * size].reshape(size, size) for each in buffers)
-        columns.append(on_the_device(cupy, samples) | host_to_host(cupy, samples, pinned, out))
+    with ExitStack() as stack:
+        buffers, columns = [host_array(stack, max(sizes) ** 2, pinned) for pinned in (True, True, False)], []
+        for size in sizes:
+            samples = cupy.random.default_rng(0).standard_normal((size, 2 * size), np.float32).view(np.complex64)
+            on_host = (square(each, size) for each in buffers)
+            columns.append(on_the_device(cupy, samples) | host_to_host(cupy, samples, *on_host))
     return columns
 
 

@@ -10,11 +10,15 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from sarfocus._devices.choice import why_no_gpu
-from sarfocus._devices.threads import core_count
+import numpy as np
+
+from sarfocus._devices.choice import open_device, why_no_gpu
+from sarfocus._devices.host_memory import aligned_empty
+from sarfocus._devices.threads import core_count, cut, spread
 
 
 def gpu() -> Any:
@@ -33,6 +37,20 @@ def hardware() -> str:
     cupy = gpu()
     card = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode() if cupy else f"none ({why_no_gpu()})"
     return f"CPU: {processor}, {core_count()} threads. GPU: {card}."
+
+
+def host_array(stack: ExitStack, count: int, pinned: bool = True) -> Any:
+    """Complex noise, page-locked if asked and there is a GPU."""
+    array = aligned_empty((count,), np.dtype(np.complex64))
+    stack.enter_context(open_device("cuda:0" if pinned and gpu() else "cpu").page_locked(array))
+    noise = np.random.default_rng(0).standard_normal(1 << 21, np.float32).view(np.complex64)
+    parts = cut(range(count), len(noise))
+    spread(lambda _, part: np.copyto(array[part.start : part.stop], noise[: len(part)]), parts, core_count())
+    return array
+
+
+def square(memory: Any, size: int, number: int = 0) -> Any:
+    return memory[number * size * size : (number + 1) * size * size].reshape(size, size)
 
 
 def seconds(work: Callable[[], object], repeats: int = 9, budget_s: float = 1.0) -> float:

@@ -13,26 +13,10 @@ import numpy as np
 
 import sarfocus
 from benchmarks.chirp_scaling import planned
-from benchmarks.timing import gpu, in_ms, print_table, release_memory, seconds
-from sarfocus._devices.choice import open_device
-from sarfocus._devices.host_memory import aligned_empty
-from sarfocus._devices.threads import core_count, cut, spread
+from benchmarks.timing import gpu, host_array, in_ms, print_table, release_memory, seconds, square
+from sarfocus._devices.threads import core_count
 
 C = 299_792_458.0
-
-
-def host_array(stack: ExitStack, count: int) -> Any:
-    """Complex noise, page-locked if there is a GPU."""
-    array = aligned_empty((count,), np.dtype(np.complex64))
-    stack.enter_context(open_device("cuda:0" if gpu() else "cpu").page_locked(array))
-    noise = np.random.default_rng(0).standard_normal(1 << 21, np.float32).view(np.complex64)
-    parts = cut(range(count), len(noise))
-    spread(lambda _, part: np.copyto(array[part.start : part.stop], noise[: len(part)]), parts, core_count())
-    return array
-
-
-def square(memory: Any, size: int, number: int = 0) -> Any:
-    return memory[number * size * size : (number + 1) * size * size].reshape(size, size)
 
 
 def plan_s(plan: sarfocus.Plan, samples: Any, out: Any) -> float:
