@@ -24,10 +24,10 @@ class _Canvas:
         self._pen = ImageDraw.Draw(self.picture)
 
     def area(self, corners: Shares, amplitude: int) -> None:
-        self._pen.polygon(self._pixels(corners), fill=int(amplitude))
+        self._pen.polygon(self._pixels(corners), fill=amplitude)
 
     def line(self, points: Shares, amplitude: int, width: int) -> None:
-        self._pen.line(self._pixels(points), fill=int(amplitude), width=width)
+        self._pen.line(self._pixels(points), fill=amplitude, width=width)
 
     def blot(self, centre: tuple[float, float], radii: tuple[float, float], roughness: float) -> Shares:
         """An ellipse with an uneven shore."""
@@ -69,7 +69,7 @@ def _draw_fields(canvas: _Canvas, corners: Shares) -> None:
     """Halve a four-sided plot across its longer sides until it is one field."""
     random, sides = canvas.random, np.linalg.norm(corners - np.roll(corners, -1, axis=0), axis=1)
     if sides.max() < random.uniform(0.06, 0.17):
-        canvas.area(corners, random.integers(*_FIELDS))
+        canvas.area(corners, int(random.integers(*_FIELDS)))
         for ends in pairwise(corners[:3]):
             if random.random() < 0.3:
                 canvas.line(np.array(ends), _HEDGE, 4)
@@ -91,7 +91,7 @@ def _draw_town(canvas: _Canvas) -> None:
             for plot in square[:4]:
                 if random.random() > 0.6 * outwards**2:
                     house = 0.14 + 0.4 * plot + square * random.uniform(0.14, 0.3, 2)
-                    canvas.area(_in_town(corner + house * _BLOCK), random.integers(*_WALLS))
+                    canvas.area(_in_town(corner + house * _BLOCK), int(random.integers(*_WALLS)))
 
 
 def _in_town(points: Shares) -> Shares:
