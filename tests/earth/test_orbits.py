@@ -72,7 +72,7 @@ def test_the_phase_is_true_on_high_ground(tmp_path, algorithm, squint_deg, devic
     image = sarfocus.focus(echoes, algorithm=algorithm, terrain=1500, devices=device, **around(time_s, range_m))
     ratio = image.pixels[16, 16] / count / np.exp(-4j * np.pi * range_m / WAVELENGTH_M)
     assert abs(decibels(abs(ratio))) < 0.3
-    assert abs(np.angle(ratio)) < (0.01 if algorithm == "backprojection" else 0.06)
+    assert abs(np.angle(ratio)) < (0.01 if algorithm == "backprojection" else np.radians(1))
 
 
 def test_the_ground_grid_follows_the_ellipsoid(tmp_path, point):

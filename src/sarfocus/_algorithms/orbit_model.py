@@ -26,12 +26,15 @@ def _excess_turns(
     """[time, ...] each: the times across the aperture, and the true range history's phase beyond the hyperbola's."""
     speed, ranges_m = passing.line.orbit.speed_m_per_s, np.clip(ranges_m, *passing.ranges_m)
     since_s, true_m = passing.history_m(azimuth_m / speed, ranges_m, height_m, count=65)
-    excess_m = true_m - np.hypot(ranges_m, speed * passing.speed_ratio(ranges_m) * since_s)
+    effective = speed * passing.speed_ratio(ranges_m)
+    # The pulse leaves R/c before the phase centre's time, and returns as long after it: each leg is that much longer.
+    legs_m = true_m * (1 + (effective / passing.wave_speed_m_per_s) ** 2 / 2)
+    excess_m = legs_m - np.hypot(ranges_m, effective * since_s)
     return azimuth_m / speed + since_s, 2 * excess_m / passing.wavelength_m
 
 
 def restored_phase(acquisition: Acquisition, grid: RadarGrid) -> list[Step]:
-    """Azimuth steps on the finished image. Under squint, the hyperbola errs by a phase that drifts with time."""
+    """Azimuth steps on the finished image. The hyperbola errs by a phase, which drifts with time under squint."""
     if (passing := acquisition.passing) is None:
         return []
     nodes = chebyshev.chebpts1(_TERMS)
