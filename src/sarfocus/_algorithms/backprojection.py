@@ -41,7 +41,7 @@ def backprojection(
     """The work for an anchored grid and pixels of complex `dtype`. Complex FMCW samples must come conjugated."""
     looks = look_at(acquisition, grid)
     tiling = Tiling(acquisition, grid, tile_shape or _tile_shape(looks, grid), beam_limits(acquisition, grid))
-    over_beam = tiling.has_beam and not _track_bounds_aperture(looks, grid)
+    over_beam = tiling.has_beam and not track_bounds_aperture(looks, grid)
     by_pulse = (Window() if over_beam else window)((np.arange(acquisition.pulses) + 0.5) / acquisition.pulses - 0.5)
     turns_by_column = -2 * grid.range / acquisition.wavelength_m if isinstance(grid, RadarGrid) else 0 * grid.axes[1]
     return TileWork(
@@ -63,7 +63,7 @@ def rough_cost_ns(looks: Looks, grid: Grid) -> float:
     return _PIXEL_PULSE_NS * pixel_pulses + _SAMPLE_NS * acquisition.pulses * acquisition.per_pulse
 
 
-def _track_bounds_aperture(looks: Looks, grid: Grid) -> bool:
+def track_bounds_aperture(looks: Looks, grid: Grid) -> bool:
     """Whether the track ends before the beam does, so that a window spans the pulses."""
     acquisition = looks.acquisition
     if not looks.seen.size:

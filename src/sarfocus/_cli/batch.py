@@ -29,7 +29,7 @@ from sarfocus._version import __version__
 _AT_ONCE = 3
 _RESOURCES = ("devices", "way", "memory", "gpu_memory", "scratch", "cluster")
 # These stand in the order as the stamps of their files.
-_FROM_FILES = ("like", "terrain")
+_FROM_FILES = ("like", "terrain", "detail")
 
 
 def image_names(inputs: Sequence[Path]) -> list[str]:
@@ -165,6 +165,8 @@ class Batch:
         options = {name: value for name, value in self._options.items() if name not in (*_RESOURCES, *_FROM_FILES)}
         if isinstance(self._options["terrain"], float):
             options["terrain"] = self._options["terrain"]
+        if isinstance(self._options.get("detail"), str):
+            options["detail"] = self._options["detail"]
         if self._options["way"] in INEXACT_WAYS:
             options["way"] = self._options["way"]
         order = json.dumps([__version__, stamps, options, self._reading], sort_keys=True, default=str)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from sarfocus._cli.messages import progress
 from sarfocus._cli.options import Channel, PhaseSign
 from sarfocus._cli.results import check_native
+from sarfocus._model.errors import InputError
 
 if TYPE_CHECKING:
     from sarfocus._model.values import Floats
@@ -29,6 +30,9 @@ def focus(
     autofocus: Annotated[
         bool, Option("--autofocus", help="Find a phase error along the pulses, and remove it.")
     ] = False,
+    detail: Annotated[
+        str | None, Option(metavar="auto|MASK", help="Full resolution only at targets, or by a .npy of levels.")
+    ] = None,
     pulses: Annotated[str | None, Option(metavar="A:B", help="Only the pulses from A up to B.")] = None,
     x: Annotated[str | None, Option("--x", metavar="A:B:STEP", help="Ground grid, in metres, with --y.")] = None,
     y: Annotated[str | None, Option("--y", metavar="A:B:STEP", help="Ground grid, in metres, with --x.")] = None,
@@ -56,7 +60,8 @@ def focus(
     target = Path(output)
     is_batch = target.is_dir() or str(output).endswith(("/", os.sep))
     heights, terrain_file = _terrain(terrain)
-    also_read = [each for each in (like, terrain_file) if each]
+    mask_file = None if detail in (None, "auto") else Path(str(detail))
+    also_read = [each for each in (like, terrain_file, mask_file) if each]
     options = {
         "algorithm": algorithm,
         "devices": devices,
@@ -64,6 +69,7 @@ def focus(
         "window": window,
         "pad": not no_pad,
         "autofocus": autofocus,
+        "detail": _mask(mask_file) if mask_file else detail,
         "pulses": pulses,
         "like": read_image(like) if like else None,
         "x": x,
@@ -88,6 +94,18 @@ def focus(
     with progress("Focusing") as report:
         account = Focusing(inputs[0], echoes, target, options).run(report)
     print(account)
+
+
+def _mask(path: Path) -> "Floats":
+    from numpy.lib.format import open_memmap
+
+    from sarfocus._algorithms.detection import checked_mask
+    from sarfocus._formats.reading import parsing, reading
+
+    if not path.exists():
+        raise InputError(f"--detail takes auto or a .npy file of levels, and there is no file {path}.")
+    with reading(path), parsing("a .npy array of levels"):
+        return checked_mask(open_memmap(path, mode="r"))
 
 
 def _terrain(text: str | None) -> "tuple[float | Floats | Path | None, Path | None]":

@@ -28,15 +28,15 @@ class Focusing:
         """Write the image, and give the account of the run."""
         planned, started = self._plan, time.perf_counter()
         with naming(self._source):
-            # Autofocus looks at whole images, and what it finds is written ahead of the pixels.
-            image = (
-                planned(self._echoes.samples, None, progress) if "autofocus" in planned._provenance.options else None
-            )
+            # These look at whole images, and what they find is written ahead of the pixels.
+            is_whole = planned._provenance.options.keys() & {"autofocus", "detail"}
+            image = planned(self._echoes.samples, None, progress) if is_whole else None
             provenance = (image and image._provenance) or planned._provenance
             with image_file(self._output, planned.grid, planned._dtype, provenance, order) as rows:
                 if image:
                     rows[0 : len(image.pixels)] = image.pixels
-                    lines = [f"autofocus {removal_text(removal(image))}"]
+                    detail = provenance.detail
+                    lines = [f"detail: {detail}" if detail else f"autofocus {removal_text(removal(image))}"]
                 else:
                     lines = planned._into(self._echoes.samples, rows, progress).lines()
         seconds, (height, width) = self._planning_s + time.perf_counter() - started, planned.grid.shape

@@ -6,21 +6,24 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
+from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
+from sarfocus._model.detail import Detail
 from sarfocus._model.grids import Grid, PolarGrid
 from sarfocus._model.image import Image
 from sarfocus._model.placement import anchored
 from sarfocus._model.values import Floats
 from sarfocus._quality.measure import Point
-from sarfocus._quality.pixels import magnitudes, row_blocks, steps, unit_lengths_m
+from sarfocus._quality.pixels import coordinates, magnitudes, row_blocks, steps, unit_lengths_m
 
 _DOTS_PER_INCH = 150
 _MOST_CELLS = 1200
 _DEEPEST_DB = -70.0
 _LEAST_SPAN_DB = 30.0
 _COMPARED_SPAN_DB = 40.0
+_LEVEL_COLOURS = ("orange", "deepskyblue", "limegreen", "violet", "red", "yellow", "blue")
 
 
 def looks_for(grid: Grid) -> tuple[int, int]:
@@ -46,8 +49,10 @@ def multilooked(image: Image, looks: tuple[int, int], progress: Callable[[float]
     return np.vstack(parts)
 
 
-def image_figure(image: Image, title: str, progress: Callable[[float], None] | None = None) -> Figure:
-    """The image in decibels below its brightest cell, to the same scale on both axes."""
+def image_figure(
+    image: Image, title: str, progress: Callable[[float], None] | None = None, outline: bool = True
+) -> Figure:
+    """The image in decibels below its brightest cell, to the same scale on both axes, with any levels outlined."""
     grid = anchored(image.grid, image._provenance.acquisition) if image._provenance else image.grid
     looks = looks_for(grid)
     decibels, scale = _decibels(multilooked(image, looks, progress))
@@ -55,19 +60,16 @@ def image_figure(image: Image, title: str, progress: Callable[[float], None] | N
         axis[0] + (_cell_edges(len(axis), count) - 0.5) * step
         for axis, count, step in zip(grid.axes, looks, steps(grid), strict=True)
     )
-    y, x = np.meshgrid(first, second, indexing="ij")
-    labels = [f"{name} (m)" for name in grid.axis_names]
-    if isinstance(grid, PolarGrid):
-        centre_m = (0.0, 0.0) if grid.centre_m is None else grid.centre_m
-        angle, range_m = np.radians(y), np.maximum(x, 0)
-        x, y = centre_m[0] + range_m * np.sin(angle), centre_m[1] + range_m * np.cos(angle)
-        labels = ["y (m)", "x (m)"]
+    x, y = on_paper(grid, *np.meshgrid(first, second, indexing="ij"))
+    labels = paper_labels(grid)
 
     # Every cell gets at least one dot, so that no point can fall between two.
     size = np.array([np.ptp(x), np.ptp(y)])
     inches = size / size.max() * max(6.0, 1.02 * max(decibels.shape) / _DOTS_PER_INCH)
     figure, axes, bar = _framed(*inches)
     axes.pcolormesh(x, y, decibels, cmap="gray", norm=scale, rasterized=True)
+    if outline and image._provenance and image._provenance.detail:
+        _outline(axes, grid, image._provenance.detail)
     axes.set(xlabel=labels[1], ylabel=labels[0], xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
     axes.ticklabel_format(style="plain", useOffset=False)
     # Matplotlib leaves room for four digits a label, and a satellite's ranges have seven.
@@ -76,6 +78,37 @@ def image_figure(image: Image, title: str, progress: Callable[[float], None] | N
     axes.set_title(f"{title}\n{looks[0]} × {looks[1]} looks ({' × '.join(grid.axis_names)})", parse_math=False)
     figure.colorbar(ScalarMappable(scale, "gray"), cax=bar, label="power relative to the brightest cell (dB)")
     return figure
+
+
+def on_paper(grid: Grid, first: Floats, second: Floats) -> tuple[Floats, Floats]:
+    """The metres across and up a picture of these coordinates along the grid's axes."""
+    if not isinstance(grid, PolarGrid):
+        return second, first
+    centre_m = (0.0, 0.0) if grid.centre_m is None else grid.centre_m
+    angle, range_m = np.radians(first), np.maximum(second, 0)
+    return centre_m[0] + range_m * np.sin(angle), centre_m[1] + range_m * np.cos(angle)
+
+
+def paper_labels(grid: Grid) -> list[str]:
+    """Of the axis up a picture, and of the one across it."""
+    return ["y (m)", "x (m)"] if isinstance(grid, PolarGrid) else [f"{name} (m)" for name in grid.axis_names]
+
+
+def _outline(axes: Axes, grid: Grid, detail: Detail) -> None:
+    """A line of one colour round the tiles of each level but the coarsest."""
+    *finer, coarsest = np.unique(detail.levels)
+    for number, level in reversed(list(enumerate(finer))):
+        inside = np.pad(detail.levels == level, 1)
+        starts = [np.argwhere(np.diff(inside[:, 1:-1], axis=0)), np.argwhere(np.diff(inside[1:-1], axis=1))]
+        # Sides are drawn in parts, since those of a polar grid are arcs.
+        along = np.linspace(0, 1, 9)[:, None]
+        sides = np.concatenate([each[:, None] + along * way for each, way in zip(starts, np.eye(2)[::-1], strict=True)])
+        places = coordinates(grid, np.minimum(sides * (detail.tile_rows, detail.tile_columns), grid.shape) - 0.5)
+        lines = list(np.stack(on_paper(grid, places[..., 0], places[..., 1]), axis=-1))
+        colour = _LEVEL_COLOURS[number % len(_LEVEL_COLOURS)]
+        axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.7, label=f"level {level:g}"))
+    if finer:
+        axes.legend(title=f"elsewhere {coarsest:g}", loc="upper right", fontsize=7, title_fontsize=7, reverse=True)
 
 
 def comparison_figure(images: Mapping[str, Image]) -> Figure:

@@ -3,6 +3,7 @@
 import threading
 from dataclasses import dataclass, field
 
+from sarfocus._model.detail import Detail
 from sarfocus._running.budget import in_words
 
 
@@ -26,10 +27,11 @@ class Effort:
 
 
 class Account:
-    """Efforts by device. Any thread may add to it."""
+    """Efforts by device. Any thread may add to it. `detail` is left by a run whose tiles have levels."""
 
     def __init__(self) -> None:
         self.efforts: dict[str, Effort] = {}
+        self.detail: Detail | None = None
         self._lock = threading.Lock()
 
     def add(self, label: str, effort: Effort) -> None:

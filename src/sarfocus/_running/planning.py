@@ -18,6 +18,7 @@ from sarfocus._model.samples import as_samples
 from sarfocus._model.values import Array, Floats
 from sarfocus._model.windows import Window
 from sarfocus._running.algorithms import choose_algorithm
+from sarfocus._running.detail_runner import detail_job
 from sarfocus._running.examination import examine
 from sarfocus._running.execution import Execution, describe
 from sarfocus._running.grid_request import Span, describe_grid, requested_grid, requested_pulses
@@ -38,6 +39,7 @@ def plan(
     window: str = "none",
     pad: bool = True,
     autofocus: bool = False,
+    detail: str | Array | None = None,
     pulses: str | Sequence[int] | None = None,
     grid: Grid | None = None,
     like: Image | None = None,
@@ -62,6 +64,8 @@ def plan(
     window: "none", "hann", "hamming", "taylor" or "kaiser:BETA", across the band and the aperture.
     pad: False gives an image of exactly the recording's shape, in which only the fully focused area is clean.
     autofocus: find a smooth phase error along the pulses in each call, and take it out if that sharpens the image.
+    detail: "auto" forms full resolution only in the tiles that hold targets, and a coarser image elsewhere. An array
+        of any shape, stretched over the image, gives the levels: 1 is full resolution, and 3 a third of it.
     pulses: (from, up to), to focus only those.
     grid: the pixels' places. Or give its axes, in metres and degrees: `x` and `y`, `angle` and `range`, or `azimuth`
         and `range`. Each is (from, to, step) with both ends included, or (from, to) for the default step, or the same
@@ -94,7 +98,11 @@ def plan(
     grid, grid_was_chosen = requested_grid(acquisition, pad, grid, spans, terrain, samples.is_real, radar_only)
     acquisition = over_terrain(acquisition, grid)
     request = Request(acquisition, grid, Window(window), bool(pad), dtype, samples.is_real)
-    name, reason, job = choose_algorithm(algorithm, request)
+    if detail is None:
+        name, reason, job = choose_algorithm(algorithm, request)
+    else:
+        job = detail_job(request, detail, algorithm, autofocus)
+        name, reason = "backprojection", "since only it forms tiles at several resolutions"
     first_part: Array = samples.parts[0]
     team = Team(devices, way, memory, gpu_memory, scratch, cluster, first_part.device.id if samples.on_gpu else None)
     execution = Execution(job, team, examined.samples)
@@ -116,6 +124,8 @@ def plan(
     options |= {"window": window, "pad": bool(pad), "zero_invalid": bool(zero_invalid)}
     if autofocus:
         options["autofocus"] = True
+    if detail is not None:
+        options["detail"] = "auto" if isinstance(detail, str) else "mask"
     if pulses is not None:
         options["pulses"] = f"{kept.start}:{kept.stop}"
     if runner.way in INEXACT_WAYS:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,8 @@ class Plan:
             account = self._fill(source, pixels, progress)
         if notices.isEnabledFor(logging.DEBUG):
             notices.debug("%s", "\n".join(account.lines()))
-        return Image(pixels, self.grid, _provenance=self._provenance)
+        provenance = replace(self._provenance, detail=account.detail) if account.detail else self._provenance
+        return Image(pixels, self.grid, _provenance=provenance)
 
     def _into(self, samples: Array, sink: Sink, progress: Progress | None = None) -> Account:
         """As a call, with the image's rows handed to `sink`."""

@@ -168,6 +168,17 @@ def tile_runner(
     return runner
 
 
+def useful_rates(work: TileWork, dtype: np.dtype[Any], team: Team, samples: Samples | None) -> dict[Worker, float]:
+    """The workers for some tiles of `work`, chosen as for all of it, with their pixel-pulses a second if several."""
+    all_asked = team.way == "shared" or (team.names_one_twice and team.way == "auto")
+    small = team.automatic and work.costs(range(work.shape[0])).sum() < _WORTH_MEASURING_PIXEL_PULSES
+    if samples is None or (not all_asked and (team.way == "resident" or small)) or len(team.workers) == 1:
+        return {team.first: 1.0}
+    rates = {each: _rate(each, work, dtype, range(work.tiling.grid.shape[0]), team, samples) for each in team.workers}
+    least = 0 if all_asked else _LEAST_USEFUL_SHARE * max(rates.values())
+    return {each: rate for each, rate in rates.items() if rate >= least}
+
+
 def _rate(worker: Worker, work: TileWork, dtype: np.dtype[Any], rows: range, team: Team, samples: Samples) -> float:
     """Pixel-pulses a second on the costliest band, from ever more pulses until they take long enough to time."""
     room = min(team.budget(worker), team.host_bytes) // 2

@@ -1,6 +1,7 @@
 """A set of tiles in the GPU's memory: what the kernels know of them, their sums, and the way back to the image."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import cupy
@@ -48,7 +49,10 @@ class TileSums:
         is_whole_rows = first % across == count % across == 0 and np.array_equal(tiles.tiles, first + np.arange(count))
         fitting = min(_BAND_BYTES, spare_bytes) // (across * TILE_PIXELS * dtype.itemsize)
         self._bands = cut(range(count), fitting * across) if is_whole_rows and fitting else []
-        self._runs = [] if self._bands else [self._runs_of(chunk) for chunk in self._chunks]
+
+    @cached_property
+    def _runs(self) -> list[list[tuple[int, int, slice, slice]]]:
+        return [self._runs_of(chunk) for chunk in self._chunks]
 
     def clear(self, stream: Any, blocks: Sequence[range]) -> None:
         """Start a sum over these blocks of pulses."""
