@@ -6,6 +6,7 @@ import numpy as np
 
 from sarfocus._algorithms.extents import spreads, windows_m
 from sarfocus._algorithms.looks import Looks
+from sarfocus._algorithms.swath import cosine
 from sarfocus._model.grids import Grid, RadarGrid, spacing
 from sarfocus._model.sight import beam_limits
 from sarfocus._model.tracks import ArmTrack
@@ -18,11 +19,17 @@ def grid_faults(looks: Looks, grid: Grid, real_samples: bool) -> list[str]:
     """The warnings for an anchored grid."""
     if not looks.seen.size:
         return [] if _may_lie_between_probes(looks, grid) else [_UNSEEN]
-    faults = [*_coarse(looks, grid), _past_ranges(looks, grid, real_samples), _past_doppler(looks, grid)]
+    if looks.seen.max() == 1:
+        return [_NO_APERTURE]
+    faults = [*_coarse(looks, grid), past_ranges(looks, grid, real_samples), _past_doppler(looks, grid)]
     return [fault for fault in faults if fault]
 
 
 _UNSEEN = "The beam does not seem to pass over the grid, so the image will be empty. Check the grid and the squint."
+_NO_APERTURE = (
+    "Each pixel seems to be seen by one pulse at most, so nothing is focused along the track. Check the spacing of the "
+    "pulses, which is in metres, and the beam's width_deg."
+)
 
 
 def _may_lie_between_probes(looks: Looks, grid: Grid) -> bool:
@@ -53,13 +60,19 @@ def _coarse(looks: Looks, grid: Grid) -> list[str]:
     ]
 
 
-def _past_ranges(looks: Looks, grid: Grid, real_samples: bool) -> str | None:
+def past_ranges(looks: Looks, grid: Grid, real_samples: bool) -> str | None:
+    """The warning for a grid that reaches past the ranges that the echoes hold."""
+    if not looks.seen.size:
+        return None
     acquisition, waveform = looks.acquisition, looks.acquisition.waveform
     near_m, far_m = windows_m(acquisition, real_samples)
     length_m = float(np.mean(far_m - near_m))
     if isinstance(waveform, Stepped):
         spread_m = spreads(acquisition, looks.points_m)[0]
-        if beam_limits(acquisition, grid) or grid.kind == "polar":
+        if isinstance(grid, RadarGrid):
+            # Along the beam's centre. The probes at either end of a squinted strip are seen only by its edges.
+            spread_m = float(np.ptp(grid.range / cosine(acquisition.squint_sine(grid.range.mean()))))
+        elif beam_limits(acquisition, grid) or grid.kind == "polar":
             spread_m = float(np.ptp((looks.ranges_m - acquisition.reference_range_m[looks.pulses]).min(axis=1)))
         if spread_m <= _SLACK * length_m:
             return None

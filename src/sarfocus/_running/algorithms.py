@@ -8,11 +8,14 @@ from sarfocus._algorithms.chirp_scaling import chirp_scaling
 from sarfocus._algorithms.factorised import NotFactorisable
 from sarfocus._algorithms.omega_k import omega_k
 from sarfocus._algorithms.work import SAME_IMAGE_DB
+from sarfocus._devices.host_memory import free_host_bytes
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.errors import InputError, notices
 from sarfocus._model.grids import RadarGrid
 from sarfocus._model.placement import is_own
+from sarfocus._model.tiling import TILE_PIXELS
 from sarfocus._model.waveforms import Compressed, Pulsed
+from sarfocus._running.budget import check_fits
 from sarfocus._running.factorised_job import factorised_if_it_pays, factorised_job
 from sarfocus._running.jobs import Job, Request
 from sarfocus._running.pass_runner import PassJob
@@ -20,6 +23,8 @@ from sarfocus._running.tile_runner import backprojection_job
 
 # Omega-k costs little more than chirp scaling, whose own error must therefore be well inside the limit.
 _SMALL_OWN_ERROR_DB = {"chirp-scaling": SAME_IMAGE_DB - 10, "omega-k": SAME_IMAGE_DB}
+# What it takes to lay a tile out. The pixels can go straight to a file, but this cannot.
+_BYTES_A_TILE = 600
 
 
 def _strip_grid(request: Request, name: str) -> RadarGrid:
@@ -78,6 +83,10 @@ ALGORITHMS: dict[str, Callable[[Request], Job]] = {
 
 def choose_algorithm(algorithm: str, request: Request) -> tuple[str, str, Job]:
     """The algorithm's name, the reason for it, and its job."""
+    if not isinstance(request.grid, RadarGrid):
+        rows, columns = request.grid.shape
+        remedy = f"The grid has {rows} × {columns} pixels. Give a coarser step or a smaller extent."
+        check_fits(rows * columns // TILE_PIXELS * _BYTES_A_TILE, free_host_bytes(), "cpu", remedy)
     if algorithm == "auto":
         return _cheapest(request)
     if not isinstance(algorithm, str) or algorithm not in ALGORITHMS:

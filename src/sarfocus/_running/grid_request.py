@@ -50,6 +50,8 @@ def requested_grid(
             for name in given.keys() - axes.keys():
                 axes[name] = _part(name, getattr(grid, name), *given[name])
             grid = replace(grid, **axes)
+        if "range" in given and given["range"][0] < 0:
+            raise InputError(f"range cannot be negative, but it starts at {given['range'][0]:g} m.")
     elif not isinstance(grid, Grid):
         raise InputError(f"grid must be a RadarGrid, GroundGrid or PolarGrid, but it is {type(grid).__name__}.")
     elif given:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from sarfocus._algorithms.grid_faults import past_ranges
+from sarfocus._algorithms.looks import look_at
 from sarfocus._algorithms.work import PassWork
 from sarfocus._model.samples import Samples
 from sarfocus._running.courses import Course
@@ -16,9 +18,11 @@ class PassJob:
     request: Request
     work: PassWork
 
-    @property
+    @cached_property
     def warnings(self) -> list[str]:
-        return self.work.warnings
+        acquisition, grid = self.request.acquisition, self.request.grid
+        fault = past_ranges(look_at(acquisition, grid), grid, self.request.real_samples)
+        return self.work.warnings + ([fault] if fault else [])
 
     @property
     def memory_bytes(self) -> int:
