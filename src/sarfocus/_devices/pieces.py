@@ -34,7 +34,7 @@ def _weights(per_sample: int, degree: int, taps: int) -> Floats:
 
     def waves(positions: Floats) -> Floats:
         angles = np.outer(frequencies * np.pi / 2, positions)
-        return np.vstack([np.cos(angles), np.sin(angles)]) * np.sqrt(np.tile(by_frequency, 2))[:, None]
+        return np.asarray(np.vstack([np.cos(angles), np.sin(angles)]) * np.sqrt(np.tile(by_frequency, 2))[:, None])
 
     filters = np.linalg.lstsq(waves(np.arange(taps) + 1.0 - taps // 2), waves(offsets.ravel()), rcond=None)[0]
     powers = polynomial.polyfit(nodes / 2, filters.T.reshape(len(nodes), -1), degree, w=np.sqrt(by_node))

@@ -4,6 +4,7 @@ They work on rows of `ROW` numbers: one sample's real parts for the 16 lines, an
 """
 
 import cmath
+from functools import partial
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -21,8 +22,7 @@ class _Arithmetic:
 
     def __init__(self, builder: Any) -> None:
         self._add, self._subtract, self._multiply = (
-            lambda left, right, code=code: code(left, right, flags=("contract",))
-            for code in (builder.fadd, builder.fsub, builder.fmul)
+            partial(code, flags=("contract",)) for code in (builder.fadd, builder.fsub, builder.fmul)
         )
         self._negate = builder.fneg
 
