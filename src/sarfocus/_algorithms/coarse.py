@@ -33,7 +33,7 @@ from sarfocus._model.windows import Window
 _FLAT = 0.8
 # So many coarse pixels from its middle, what is left of the interpolator is below −45 dB.
 _GUARD = 12
-_PROBES, _LOOKS, _DEGREES = 11, 9, (1, 2, 3, 5, 7)
+_PROBES, _LOOKS, _DEGREES = 11, 10, (1, 2, 3, 5, 7)
 _FEWEST_PULSES = _FEWEST_SAMPLES = 4
 
 
@@ -196,11 +196,18 @@ def _spatial_frequencies(acquisition: Acquisition, grid: Grid, pulses: range, ba
     for place, points in zip(places, points_m(grid, acquisition, first, second, grid.terrain), strict=True):
         seen = pulses_in_beam(acquisition, points[0], one_prf=True) if limited else np.array(pulses)
         if (seen := seen[(seen >= pulses.start) & (seen < pulses.stop)]).size:
-            range_m = ranges_m(acquisition, points, seen[np.linspace(0, len(seen) - 1, _LOOKS).astype(np.intp)])
+            half = np.linspace(0, (len(seen) - 1) // 2, _LOOKS // 2).astype(np.intp)
+            range_m = ranges_m(acquisition, points, seen[np.r_[half, len(seen) - 1 - half[::-1]]])
             frequency_hz = acquisition.centre_hz + np.array([-0.5, 0.5]) * band_hz + 0 * range_m[0, :, None]
             if isinstance(waveform, Fmcw):
                 frequency_hz -= waveform.chirp_rate_hz_per_s * range_m[0, :, None] / half_speed
-            cycles.append((range_m[1:] - range_m[0])[..., None] / nudge * frequency_hz / half_speed)
+            gained_m = (range_m[1:] - range_m[0]) / nudge
+            if len(seen) < len(pulses):
+                # A beam's hard edges move with the pixel, which gives the band the skirts of a chirp's spectrum.
+                sag_m = range_m[0, [0, -1]].mean() - range_m[0, [_LOOKS // 2, -1 - _LOOKS // 2]].mean()
+                time_bandwidth = 16 * abs(sag_m) / acquisition.wavelength_m
+                gained_m += (gained_m - gained_m.mean(axis=1, keepdims=True)) * 2 / math.sqrt(max(time_bandwidth, 1))
+            cycles.append(gained_m[..., None] * frequency_hz / half_speed)
             kept.append(place)
     return np.reshape(kept, (-1, 2)), np.reshape(cycles, (-1, 2, 2 * _LOOKS))
 

@@ -2,8 +2,8 @@
 
 A target that stands A times over the clutter's rms amplitude at full resolution stands A/L times over it at level L.
 The clutter under it adds a normal error of 1/√2 of that amplitude. A tile is passed over only if its brightest pixel
-is 3.7 such errors short of a target of 25 dB. At level 3 that is 10.4 dB, which clutter alone reaches in about one
-tile in a hundred. At level 4 it would be 5.2 dB, which it reaches in nearly all.
+is 3.9 such errors short of a target of 25 dB. At level 3 that is 10 dB, which clutter alone reaches in about one
+tile in fifty. At level 4 it would be 4.5 dB, which it reaches in nearly all.
 """
 
 import math
@@ -17,7 +17,7 @@ from sarfocus._model.tiling import Tiling
 from sarfocus._model.values import Array, Floats, checked_array
 
 COARSEST, BETWEEN = 3.0, 2.0
-_TARGET, _MARGIN = 10 ** (25 / 20), 3.7 / math.sqrt(2)
+_TARGET, _MARGIN = 10 ** (25 / 20), 3.9 / math.sqrt(2)
 # A tile's own mean amplitude is this much under its neighbours' only where its ground is darker.
 _DARKER = 1.15
 # Ground this much brighter than the scene's median is no longer taken for clutter, so targets cannot mask each other.

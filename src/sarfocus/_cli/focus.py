@@ -59,7 +59,7 @@ def focus(
 
     target = Path(output)
     is_batch = target.is_dir() or str(output).endswith(("/", os.sep))
-    heights, terrain_file = _terrain(terrain)
+    heights, terrain_file = read_terrain(terrain)
     mask_file = None if detail in (None, "auto") else Path(str(detail))
     also_read = [each for each in (like, terrain_file, mask_file) if each]
     options = {
@@ -108,7 +108,7 @@ def _mask(path: Path) -> "Floats":
         return checked_mask(open_memmap(path, mode="r"))
 
 
-def _terrain(text: str | None) -> "tuple[float | Floats | Path | None, Path | None]":
+def read_terrain(text: str | None) -> "tuple[float | Floats | Path | None, Path | None]":
     """The heights that --terrain gives, and the file they came from."""
     from numpy.lib.format import open_memmap
 

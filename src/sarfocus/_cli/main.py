@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from sarfocus._cli import demo, export, focus, info, init, measure, monitor, show, simulate
+from sarfocus._cli import change, demo, export, focus, info, init, measure, monitor, show, simulate
 from sarfocus._cli.messages import library_messages, say
 from sarfocus._model.errors import InputError
 from sarfocus._version import __version__
@@ -23,6 +23,7 @@ for command in (
     measure.measure,
     export.export,
     simulate.simulate,
+    change.change,
     monitor.monitor,
 ):
     app.command()(command)

@@ -76,14 +76,14 @@ def _read_image(file: h5py.File) -> Image:
 def _lay_out_image(file: h5py.File, image: Image) -> h5py.Dataset:
     grid = image.grid
     for name, axis, unit in zip(grid.axis_names, grid.axes, grid.axis_units, strict=True):
-        _add_axis(file, name, axis).attrs["units"] = unit
+        add_axis(file, name, axis).attrs["units"] = unit
     write_record(file.create_group("grid"), grid, without=grid.axis_names)
     if "terrain" in file["grid"]:
-        _attach(file["grid/terrain"], grid.axis_names)
+        attach(file["grid/terrain"], grid.axis_names)
     if image._provenance is not None:
         write_record(file.create_group("provenance"), image._provenance)
     dtype = np.complex64 if np.can_cast(image.pixels.dtype, np.complex64) else np.complex128
-    return _attach(file.create_dataset("image", grid.shape, dtype), grid.axis_names)
+    return attach(file.create_dataset("image", grid.shape, dtype), grid.axis_names)
 
 
 def _read_echoes(file: h5py.File, path: Path) -> Echoes:
@@ -105,8 +105,8 @@ def _lay_out_echoes(file: h5py.File, echoes: Echoes) -> h5py.Dataset:
     shape = (*samples.shape, 2) if integers and not samples.is_real else samples.shape
     names = ("pulse", "sample", "component")[: len(shape)]
     for name, length in zip(names, shape, strict=True):
-        _add_axis(file, name, np.arange(length))
-    return _attach(file.create_dataset("samples", shape, samples.stored_dtype if integers else samples.dtype), names)
+        add_axis(file, name, np.arange(length))
+    return attach(file.create_dataset("samples", shape, samples.stored_dtype if integers else samples.dtype), names)
 
 
 def _block(echoes: Echoes, pulses: range) -> NDArray[Any]:
@@ -120,13 +120,13 @@ def _block(echoes: Echoes, pulses: range) -> NDArray[Any]:
     return block
 
 
-def _add_axis(file: h5py.File, name: str, values: NDArray[Any]) -> h5py.Dataset:
+def add_axis(file: h5py.File, name: str, values: NDArray[Any]) -> h5py.Dataset:
     file[name] = values
     file[name].make_scale(name)
     return file[name]
 
 
-def _attach(dataset: h5py.Dataset, axis_names: tuple[str, ...]) -> h5py.Dataset:
+def attach(dataset: h5py.Dataset, axis_names: tuple[str, ...]) -> h5py.Dataset:
     for dimension, name in zip(dataset.dims, axis_names, strict=True):
         dimension.attach_scale(dataset.file[name])
         dimension.label = name

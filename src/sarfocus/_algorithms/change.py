@@ -1,0 +1,157 @@
+"""What differs between two complex images a and b of one scene. Means ⟨·⟩ are over a window about each pixel.
+
+    coherence = |⟨b·a*⟩| / √(⟨|a|²⟩·⟨|b|²⟩)        phase = arg ⟨b·a*⟩        amplitude change = ⟨|b|²⟩ / ⟨|a|²⟩
+
+The test is on the power that the two do not share, U = (⟨|a|²⟩ + ⟨|b|²⟩)/2 − |⟨b·a*⟩|, with their gains made equal.
+Where nothing changed U is the noise, a gamma variable with as many looks as the window has. A place has changed if U
+is improbably large both in itself, which shadows and water are not, and as a share of the power, which a bright
+object seen from a slightly different place is not.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.fft
+from numpy.typing import NDArray
+from scipy import ndimage, special
+
+from sarfocus._model.values import Floats
+
+Map = NDArray[np.float32]
+Marks = NDArray[np.bool_]
+
+_PATCH, _PATCHES_AN_AXIS = 64, 6
+# Neighbouring pixels are correlated, which gives a mean a longer tail than its variance suggests.
+_TAIL = 0.7
+# Less than this share of the power is never a change, however little noise there is.
+_LEAST_SHARE = 0.1
+_SAME_AMPLITUDE_DB = 3.0
+
+
+@dataclass(frozen=True)
+class Background:
+    """What unchanged ground is like: medians of the power's ratio after to before, of U, and of U's share."""
+
+    gain: float
+    unshared: float
+    share: float
+
+
+@dataclass(frozen=True, eq=False)
+class Means:
+    """⟨|a|²⟩, ⟨|b|²⟩ and ⟨b·a*⟩ over a `window` of pixels that holds so many independent `looks`."""
+
+    before: Map
+    after: Map
+    cross: NDArray[np.complex64]
+    window: tuple[int, int]
+    looks: float
+
+    @property
+    def lit(self) -> Marks:
+        """A running mean leaves a little rounding in pixels that no pulse saw."""
+        return np.asarray((self.before > 1e-11 * self.before.max()) & (self.after > 1e-11 * self.after.max()))
+
+    def maps(self) -> dict[str, Map]:
+        """NaN where either image is empty."""
+        before, lit = np.where(self.lit, self.before, np.nan), self.lit
+        after = np.where(lit, self.after, np.nan)
+        return {
+            "coherence": np.minimum(np.abs(self.cross) / np.sqrt(before) / np.sqrt(after), 1),
+            "phase_rad": np.where(lit, np.angle(self.cross), np.nan),
+            "amplitude_change_db": 10 * np.log10(after / before),
+        }
+
+    def unshared(self, gain: float) -> tuple[Map, Map]:
+        """U, and the mean power."""
+        power = (self.before + self.after / gain) / 2
+        return power - np.abs(self.cross) / math.sqrt(gain), power
+
+    def background(self) -> Background:
+        """Most of the scene is taken to be unchanged. Some of it must be lit."""
+        lit = self.lit
+        step = int(lit.sum()) // 100_000 | 1
+        before, after, cross = (each[lit][::step] for each in (self.before, self.after, self.cross))
+        gain = float(np.median(after / before))
+        unshared, power = Means(before, after, cross, self.window, self.looks).unshared(gain)
+        return Background(gain, float(np.median(unshared)), float(np.median(unshared / power)))
+
+    def changed(self, background: Background, false_alarms: float) -> Marks:
+        """`false_alarms` is the chance that noise alone marks a pixel."""
+        looks = max(_TAIL * self.looks, 1.0)
+        factor = float(special.gammainccinv(looks, false_alarms) / special.gammainccinv(looks, 0.5))
+        unshared, power = self.unshared(background.gain)
+        share = max(min(factor * background.share, (1 + background.share) / 2), _LEAST_SHARE)
+        return np.asarray((unshared > factor * background.unshared) & (unshared > share * power) & self.lit)
+
+
+def cell(pixels: NDArray[Any]) -> tuple[Floats, float]:
+    """[2]: the pixels to one independent look down and across, and in all, from the spectra of some patches.
+
+    A spectrum S of n bins that is flat over 1/c of them has n·ΣS²/(ΣS)² = c. Speckle doubles that in single bins.
+    """
+    tops, lefts = (
+        np.unique(np.linspace(0, max(size - _PATCH, 0), _PATCHES_AN_AXIS).astype(int)) for size in pixels.shape
+    )
+    patches = np.array([pixels[top : top + _PATCH, left : left + _PATCH] for top in tops for left in lefts], complex)
+    spectra = np.abs(scipy.fft.fft2(patches[np.abs(patches).max(axis=(1, 2)) > 0])) ** 2
+    if not len(spectra):
+        return np.ones(2), 1.0
+
+    def spread(power: Floats) -> float:
+        return float(np.median((power**2).mean(axis=1) / power.mean(axis=1) ** 2))
+
+    sides = np.array([spread(spectra.sum(axis=2)), spread(spectra.sum(axis=1))])
+    return sides, max(float(sides.prod()), spread(spectra.reshape(len(spectra), -1)) / 2)
+
+
+def means(before: NDArray[Any], after: NDArray[Any], cells: tuple[Floats, float], looks: float) -> Means:
+    """Over a window of about this many looks, in images whose `cell` is `cells`."""
+    sides, area = cells
+    rows, columns = np.minimum(sides * math.sqrt(looks * area / sides.prod()), before.shape).astype(int) | 1
+    window, before, after = (int(rows), int(columns)), np.asarray(before, "c8"), np.asarray(after, "c8")
+
+    def mean(values: NDArray[Any]) -> Any:
+        return ndimage.uniform_filter(values, window, mode="constant")
+
+    return Means(
+        mean(np.abs(before) ** 2), mean(np.abs(after) ** 2), mean(after * before.conj()), window, rows * columns / area
+    )
+
+
+@dataclass(frozen=True)
+class Place:
+    """A connected patch of changed pixels.
+
+    kind: "appeared" or "vanished" if the amplitude rose or fell by 3 dB more than the scene's, else "disturbed".
+    middle: its row and column, weighted by U. box: its rows and columns. pixels: how many it has.
+    strength_db: the largest U in it, over the unchanged ground's power that the two images do not share.
+    """
+
+    kind: str
+    middle: tuple[float, float]
+    box: tuple[slice, slice]
+    pixels: int
+    coherence: float
+    amplitude_change_db: float
+    strength_db: float
+
+
+def places(local: Means, background: Background, changed: Marks) -> list[Place]:
+    """The strongest comes first. Marks less than a window apart belong together."""
+    labels = ndimage.label(ndimage.maximum_filter(changed, local.window))[0] * changed
+    found = []
+    for number, box in enumerate(ndimage.find_objects(labels), start=1):
+        inside = labels[box] == number
+        before, after, cross = (each[box][inside] for each in (local.before, local.after, local.cross))
+        unshared = Means(before, after, cross, local.window, local.looks).unshared(background.gain)[0]
+        row, column = np.average(np.argwhere(inside), axis=0, weights=unshared) + np.array([each.start for each in box])
+        rise_db = 10 * math.log10(after.sum() / before.sum())
+        own_db = rise_db - 10 * math.log10(background.gain)
+        kind = "disturbed" if abs(own_db) < _SAME_AMPLITUDE_DB else "appeared" if own_db > 0 else "vanished"
+        coherence = float(np.mean(np.abs(cross) / np.sqrt(before) / np.sqrt(after)))
+        strength_db = 10 * math.log10(unshared.max() / max(background.unshared, 1e-9 * unshared.max()))
+        found.append(Place(kind, (float(row), float(column)), box, int(inside.sum()), coherence, rise_db, strength_db))
+    return sorted(found, key=lambda place: -place.strength_db)

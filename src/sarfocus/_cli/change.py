@@ -1,0 +1,99 @@
+"""`sarfocus change`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from sarfocus._cli.focus import read_terrain
+from sarfocus._cli.messages import progress
+from sarfocus._cli.options import Channel
+from sarfocus._cli.results import shown
+from sarfocus._model.errors import InputError
+
+if TYPE_CHECKING:
+    from sarfocus._running.comparison import Comparison
+
+_RESULTS, _IMAGES = ("change.h5", "change.png", "changes.csv"), ("before.h5", "after.h5")
+_MOST_LINES = 20
+
+
+def change(
+    before: Annotated[Path, Argument(metavar="BEFORE", help="A recording, or an image.")],
+    after: Annotated[Path, Argument(metavar="AFTER", help="A later recording, or an image on the same grid.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="For the maps, picture and list.")],
+    x: Annotated[str | None, Option("--x", metavar="A:B:STEP", help="Ground grid, in metres, with --y.")] = None,
+    y: Annotated[str | None, Option("--y", metavar="A:B:STEP", help="Ground grid, in metres, with --x.")] = None,
+    angle: Annotated[str | None, Option(metavar="A:B:STEP", help="Polar grid, in degrees, with --range.")] = None,
+    range: Annotated[str | None, Option(metavar="A:B[:STEP]", help="Polar or radar grid, in metres.")] = None,
+    azimuth: Annotated[str | None, Option(metavar="A:B[:STEP]", help="Part of the radar grid, in metres.")] = None,
+    terrain: Annotated[str | None, Option(metavar="METRES|FILE", help="A height, a GeoTIFF or a .npy.")] = None,
+    window: Annotated[str | None, Option(metavar="NAME", help="As for focus. By default, taylor.")] = None,
+    devices: Annotated[str | None, Option(metavar="LIST", help="As for focus.")] = None,
+    channel: Channel = None,
+) -> None:
+    """Find what changed between two recordings, or two images on one grid."""
+    from sarfocus._formats.change_files import place_table
+    from sarfocus._formats.files import read
+    from sarfocus._formats.output import check_output
+    from sarfocus._model.echoes import Echoes
+    from sarfocus._model.image import Image
+    from sarfocus._running.comparison import compare_images, compare_recordings
+
+    first, second = read(before, channel=channel), read(after, channel=channel)
+    heights, terrain_file = read_terrain(terrain)
+    flags = {"x": x, "y": y, "angle": angle, "range": range, "azimuth": azimuth, "terrain": heights}
+    options = {
+        name: value for name, value in (flags | {"window": window, "devices": devices}).items() if value is not None
+    }
+    inputs = [before, after, *([terrain_file] if terrain_file else [])]
+    inputs += [file for each in (first, second) if isinstance(each, Echoes) for file in each._origin.files]
+    names = _RESULTS + (_IMAGES if isinstance(first, Echoes) else ())
+    if output.exists() and not output.is_dir():
+        raise InputError(f"{output}: The output is a file, and change writes several. Name a folder.")
+    for path in [output / name for name in names] if output.exists() else [output]:
+        check_output(path, inputs)
+
+    if isinstance(first, Echoes) and isinstance(second, Echoes):
+        with progress("Comparing") as report:
+            comparison = compare_recordings(first, second, {"window": "taylor"} | options, report)
+    elif isinstance(first, Image) and isinstance(second, Image):
+        if options:
+            raise InputError(f"--{next(iter(options))} is for recordings, and these are images. Leave it out.")
+        try:
+            comparison = compare_images(first, second)
+        except InputError as error:
+            raise InputError(f"{before} and {after}: {error}") from error
+    else:
+        image, recording = (before, after) if isinstance(first, Image) else (after, before)
+        raise InputError(
+            f"{image} is an image and {recording} a recording. Give two recordings, or focus it --like the image."
+        )
+
+    _save(comparison, output, names, f"{shown(before)} to {shown(after)}")
+    count = len(comparison.places)
+    print(f"{shown(output)}: {count or 'no'} changed place{'' if count == 1 else 's'}, in {', '.join(names)}")
+    if comparison.after._provenance and isinstance(first, Echoes):
+        print(f"  detail: {comparison.after._provenance.detail}")
+    table = place_table(comparison)[: _MOST_LINES + 1] if count else []
+    for row in table:
+        print(" ", *(text.rjust(max(len(each[column]) for each in table)) for column, text in enumerate(row)))
+
+
+def _save(comparison: "Comparison", folder: Path, names: tuple[str, ...], title: str) -> None:
+    """No file takes its name until all are written."""
+    from sarfocus._formats.change_files import write_maps, write_places
+    from sarfocus._formats.native import write_native
+    from sarfocus._formats.output import replacing
+    from sarfocus._quality.change_picture import change_figure
+
+    figure = change_figure(comparison.after, comparison.maps, comparison.places, title)
+    folder.mkdir(exist_ok=True)
+    with ExitStack() as stack:
+        maps, picture, places, *images = (stack.enter_context(replacing(folder / name)) for name in names)
+        write_maps(comparison, maps)
+        figure.savefig(picture)
+        write_places(comparison, places)
+        for image, path in zip((comparison.before, comparison.after), images, strict=False):
+            write_native(image, path)

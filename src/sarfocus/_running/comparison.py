@@ -1,0 +1,137 @@
+"""Compares two images, or two recordings: coarsely first, and at full resolution only where they differ."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from sarfocus._algorithms.change import Background, Map, Means, Place, cell, means, places
+from sarfocus._algorithms.detection import COARSEST
+from sarfocus._devices.protocol import Progress
+from sarfocus._model.echoes import Echoes
+from sarfocus._model.errors import AccuracyWarning, InputError, notices, warn
+from sarfocus._model.grids import spacing
+from sarfocus._model.image import Image
+from sarfocus._model.placement import frame_of, grid_points_m
+from sarfocus._running.courses import quietly
+from sarfocus._running.grid_request import describe_grid
+from sarfocus._running.planning import plan
+
+_LOOKS, _COARSE_LOOKS = 49, 25
+# The chance of a false place in a whole scene, and that of refining a coarse pixel for nothing.
+_FALSE_PLACES, _FALSE_SUSPICION = 1e-3, 1e-4
+# Past these shares of the power, a coarse look would miss changes, and any look misses disturbed ground.
+_NOISY, _INCOHERENT = 0.3, 0.55
+_GRID_OPTIONS = ("grid", "x", "y", "angle", "range", "azimuth", "terrain")
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """maps: by the names that they have in the file. window: their pixels of averaging at full resolution."""
+
+    before: Image
+    after: Image
+    maps: dict[str, Map]
+    places: list[Place]
+    window: tuple[int, int]
+
+
+def compare_images(before: Image, after: Image) -> Comparison:
+    _check_one_grid(before, after)
+    if any(image.levels is not None and (image.levels > 1).any() for image in (before, after)):
+        raise InputError("An image has coarse tiles from --detail. Give the recordings, or focus both in full.")
+    local = _means(before, after, _LOOKS)
+    background = local.background()
+    if background.share > _INCOHERENT:
+        warn(
+            f"The two are hardly coherent anywhere (about {1 - background.share:.2f}), so disturbed ground cannot be "
+            "found, and only strong changes of amplitude are. Check that they share their band, angles and terrain."
+        )
+    changed = local.changed(background, _FALSE_PLACES / local.cross.size)
+    return Comparison(before, after, local.maps(), places(local, background, changed), local.window)
+
+
+def compare_recordings(
+    before: Echoes, after: Echoes, options: Mapping[str, Any], progress: Progress = quietly
+) -> Comparison:
+    """`options` are those of `plan`. The grid is the first recording's."""
+    first = plan(before, detail=[[COARSEST]], **options)(before.samples, None, lambda done: progress(done / 8))
+    like = {name: value for name, value in options.items() if name not in _GRID_OPTIONS} | {"like": first}
+    second = plan(after, detail=[[COARSEST]], **like)(after.samples, None, lambda done: progress((1 + done) / 8))
+
+    def again(detail: Any) -> list[Image]:
+        """All that there is to say of the recordings has been said."""
+        level = notices.level
+        notices.setLevel("WARNING")
+        try:
+            with warnings.catch_warnings(action="ignore", category=AccuracyWarning):
+                plans = [plan(echoes, detail=detail, **like) for echoes in (before, after)]
+        finally:
+            notices.setLevel(level)
+        return [
+            plans[0](before.samples, None, lambda done: progress((2 + 3 * done) / 8)),
+            plans[1](after.samples, None, lambda done: progress((5 + 3 * done) / 8)),
+        ]
+
+    rough = _means(first, second, _COARSE_LOOKS)
+    background = rough.background()
+    if background.share > _NOISY:
+        notices.info("The coarse images are too unlike to say where to look, so all is formed at full resolution.")
+        return compare_images(*again([[1]]))
+    suspect = rough.changed(background, _FALSE_SUSPICION)
+    # A short aperture says nothing of the ground that only its missing ends saw.
+    suspect |= ~rough.lit
+    if not suspect.any():
+        return Comparison(first, second, rough.maps(), [], rough.window)
+    sides, area = cell(first.pixels)
+    first, second = again(ndimage.maximum_filter(suspect, rough.window))
+    return _refined(first, second, rough, background, (np.maximum(sides / COARSEST, 1), max(area / COARSEST**2, 1)))
+
+
+def _refined(before: Image, after: Image, rough: Means, background: Background, cells: Any) -> Comparison:
+    """Clutter and noise are as bright at every level, so the coarse background holds for the refined tiles too."""
+    local = means(before.pixels, after.pixels, cells, _LOOKS)
+    is_fine = ndimage.minimum_filter((before.levels == 1) & (after.levels == 1), local.window)
+    changed = local.changed(background, _FALSE_PLACES / local.cross.size) & is_fine
+    maps = {
+        name: np.where(is_fine, fine, coarse)
+        for (name, fine), coarse in zip(local.maps().items(), rough.maps().values(), strict=True)
+    }
+    return Comparison(before, after, maps, places(local, background, changed), local.window)
+
+
+def _means(before: Image, after: Image, looks: float) -> Means:
+    if not all(np.isfinite(image.pixels).all() for image in (before, after)):
+        raise InputError("An image has pixels that are NaN or infinite. Set them to zero, or focus it again.")
+    local = means(before.pixels, after.pixels, cell(before.pixels), looks)
+    if not local.lit.any():
+        raise InputError("No pixel holds an echo in both images. Check the grid.")
+    return local
+
+
+def _check_one_grid(before: Image, after: Image) -> None:
+    first, second, remedy = before.grid, after.grid, "Focus the second with --like and the first image."
+    if (
+        first.kind != second.kind
+        or first.shape != second.shape
+        or any(
+            np.abs(one - other).max() > 1e-3 * spacing(one) for one, other in zip(first.axes, second.axes, strict=True)
+        )
+    ):
+        raise InputError(
+            f"The grids differ. One is {describe_grid(first)}. The other is {describe_grid(second)}. {remedy}"
+        )
+    if before._provenance is None or after._provenance is None:
+        return
+    points = []
+    for grid, acquisition in ((first, before._provenance.acquisition), (second, after._provenance.acquisition)):
+        corners = np.ix_([0, -1], [0, -1])
+        heights_m = np.broadcast_to(0.0 if grid.terrain is None else grid.terrain, grid.shape)
+        found = grid_points_m(grid, acquisition, grid.axes[0][corners[0]], grid.axes[1][corners[1]], heights_m[corners])
+        frame = frame_of(grid, acquisition)
+        points.append(frame.to_earth_m(found) if frame else found)
+    if (apart_m := np.linalg.norm(points[0] - points[1], axis=-1).max()) > acquisition.wavelength_m / 100:
+        raise InputError(f"The grids have the same axes, but their pixels lie up to {apart_m:.3g} m apart. {remedy}")

@@ -1,0 +1,139 @@
+"""`sarfocus change` on clutter with an object that came, one that left and a disturbed patch."""
+
+import csv
+import functools
+import io
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
+
+import clutter_scenes as scenes
+import numpy as np
+import pytest
+import xarray
+from truth import error_db
+
+import sarfocus
+from sarfocus._cli.main import main
+from sarfocus._running.comparison import compare_images, compare_recordings
+
+COUNT, SIDE, NOISE, TURN_RAD = 320, 384, 10 ** (-15 / 20), 0.7
+CAME, LEFT, PATCH, STAYED = np.array([[20.1, -30.3], [-25.2, 10.4], [15.0, 25.0], [-10.0, -20.0]])
+OPTIONS = {"grid": scenes.grid(SIDE), "window": "taylor", "devices": "cpu"}
+
+
+@functools.cache
+def look(seed, state=None):
+    """The patch is 6 m square, and is made of scatterers that are as bright in all as the clutter that they replace."""
+    samples = scenes.clutter(COUNT, 0) + scenes.points(COUNT, STAYED[None], 100)
+    if state == "before":
+        samples += scenes.points(COUNT, LEFT[None], 10**1.25)
+    if state == "after":
+        offsets = (np.arange(18) - 8.5) * scenes.C / 2 / scenes.BAND_HZ
+        places = PATCH + np.stack(np.meshgrid(offsets, offsets), axis=-1).reshape(-1, 2)
+        axes = {"x": PATCH[0] + offsets, "y": PATCH[1] + offsets}
+        old = sarfocus.focus(scenes.echoes(samples), **axes, algorithm="backprojection", devices="cpu").pixels
+        samples += scenes.points(COUNT, places, (scenes.clutter(18, 5) - old).ravel())
+        samples = 2 * np.exp(1j * TURN_RAD) * (samples + scenes.points(COUNT, CAME[None], 10**1.25))
+    return scenes.echoes(samples + NOISE * (1 + (state == "after")) * scenes.clutter(COUNT, seed))
+
+
+@functools.cache
+def image(seed, state=None):
+    return sarfocus.focus(look(seed, state), algorithm="backprojection", **OPTIONS)
+
+
+def command(*words):
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err, pytest.raises(SystemExit) as end:
+        main(["change", *map(str, words)])
+    return end.value.code, out.getvalue() + err.getvalue()
+
+
+def check_places(found):
+    """Rows of kind, x and y."""
+    assert sorted(kind for kind, *_ in found) == ["appeared", "disturbed", "vanished"]
+    for kind, *place in found:
+        truth = {"appeared": CAME, "vanished": LEFT, "disturbed": PATCH}[kind]
+        assert np.linalg.norm(place - truth) < (1 if kind == "disturbed" else 0.3)
+
+
+def in_metres(comparison):
+    return [(each.kind, *(np.array(each.middle[::-1]) - SIDE / 2) * scenes.STEP_M) for each in comparison.places]
+
+
+def test_two_images_give_the_three_changes_and_true_maps():
+    comparison = compare_images(image(1, "before"), image(2, "after"))
+    check_places(in_metres(comparison))
+    medians = {name: np.median(values) for name, values in comparison.maps.items()}
+    truth = {"coherence": 1 / (1 + NOISE**2), "phase_rad": TURN_RAD, "amplitude_change_db": 20 * np.log10(2)}
+    assert medians == pytest.approx(truth, abs=0.02)
+    assert comparison.maps["coherence"][scenes.pixels_of([PATCH], SIDE)] < 0.4
+
+
+def test_two_recordings_are_refined_only_where_they_changed(device):
+    comparison = compare_recordings(look(1, "before"), look(2, "after"), OPTIONS | {"devices": device})
+    check_places(in_metres(comparison))
+    refined = comparison.after.levels == 1
+    assert refined.mean() < 0.3
+    assert not refined[scenes.pixels_of([STAYED], SIDE)]
+    assert error_db(comparison.after.pixels[refined], image(2, "after").pixels[refined]) < -55
+
+
+def test_nothing_is_found_between_noisy_looks():
+    assert compare_recordings(look(3), look(4), OPTIONS).places == []
+    assert compare_images(image(3), image(4)).places == []
+    assert compare_images(image(3), image(3)).places == []
+
+
+def test_a_shadow_is_no_change_though_it_is_incoherent():
+    noises = [image(seed).pixels - image(other).pixels for seed, other in ((1, 3), (2, 4))]
+    lit = np.ones((SIDE, SIDE), np.float32)
+    lit[50:150, 200:300] = 0
+    comparison = compare_images(*(sarfocus.Image(lit * image(3).pixels + each, image(3).grid) for each in noises))
+    assert np.median(comparison.maps["coherence"][60:140, 210:290]) < 0.3
+    assert comparison.places == []
+
+
+def test_unrelated_scenes_are_formed_in_full_with_a_warning():
+    with pytest.warns(sarfocus.AccuracyWarning, match="hardly coherent"):
+        comparison = compare_recordings(*(scenes.echoes(scenes.clutter(COUNT, seed)) for seed in (1, 2)), OPTIONS)
+    assert (comparison.after.levels == 1).all()
+    assert comparison.places == []
+
+
+def test_the_command_writes_maps_a_picture_and_a_list(tmp_path):
+    sarfocus.write(look(1, "before"), tmp_path / "a.h5")
+    sarfocus.write(look(2, "after"), tmp_path / "b.h5")
+    grid = "--x=-48:47.75:0.25", "--y=-48:47.75:0.25", "--devices=cpu"
+    status, said = command(tmp_path / "a.h5", tmp_path / "b.h5", "-o", tmp_path / "out", *grid)
+    assert status == 0, said
+    assert "3 changed places" in said
+    with (tmp_path / "out" / "changes.csv").open() as file:
+        check_places([(row["kind"], float(row["x_m"]), float(row["y_m"])) for row in csv.DictReader(file)])
+    with xarray.open_dataset(tmp_path / "out" / "change.h5", engine="h5netcdf") as maps:
+        assert maps["amplitude_change_db"].sel(x=CAME[0], y=CAME[1], method="nearest") > 10
+    assert (tmp_path / "out" / "change.png").stat().st_size > 10_000
+    assert sarfocus.read(tmp_path / "out" / "after.h5").levels[scenes.pixels_of([CAME], SIDE)] == 1
+
+
+@pytest.mark.parametrize(
+    ("second", "flags", "cause"),
+    [
+        (lambda: look(4), (), "is an image and"),
+        (lambda: sarfocus.Image(image(4).pixels[1:, 1:], scenes.grid(SIDE - 1)), (), "The grids differ"),
+        (lambda: replace(image(4), grid=replace(image(4).grid, terrain=2.0)), (), "lie up to 2 m apart"),
+        (lambda: replace(image(4), pixels=0 * image(4).pixels), (), "No pixel holds an echo"),
+        (lambda: sarfocus.focus(look(4), detail="auto", **OPTIONS), (), "coarse tiles"),
+        (lambda: image(4), ("--x=0:1",), "--x is for recordings"),
+    ],
+)
+def test_bad_pairs_are_refused(second, flags, cause, tmp_path):
+    sarfocus.write(image(3), tmp_path / "a.h5")
+    sarfocus.write(second(), tmp_path / "b.h5")
+    status, said = command(tmp_path / "a.h5", tmp_path / "b.h5", "-o", tmp_path / "out", *flags)
+    assert (status, cause in said, (tmp_path / "out").exists()) == (2, True, False), said
+
+
+def test_an_input_in_the_folder_is_not_replaced(tmp_path):
+    sarfocus.write(look(3), tmp_path / "before.h5")
+    status, said = command(tmp_path / "before.h5", tmp_path / "before.h5", "-o", tmp_path)
+    assert (status, "one of the inputs" in said) == (2, True)
