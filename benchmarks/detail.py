@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,9 @@ from sarfocus._devices.threads import core_count, cut, spread
 from sarfocus._model.passes import Axis, Pass
 from sarfocus._model.samples import as_samples
 from sarfocus._running.courses import quietly
-from sarfocus._running.schedules import SCHEDULES, imbalance
+from sarfocus._running.schedules import SCHEDULES, imbalance, owners_of
 
-_SIZES = {"cpu": (2048, 2048, 2048), "cuda": (11_566, 8192, 8192)}
+_SIZES = {"cpu": (1536, 1536, 1536), "cuda": (11_566, 8192, 8192)}
 _TARGET_DB, _TARGETS_A_TILE = 28, 0.025
 _COUNTS = (1, 2, 4, 8, 16, 32, 64, 128)
 _SPARE_BYTES = {"cpu": 1 << 30, "cuda": 1 << 34}
@@ -75,8 +75,12 @@ def measure(device: str, size: tuple[int, int, int] | None = None) -> None:
     del exact, image
 
     def report(memory: str, scenes: Sequence[Any], out: Any) -> None:
-        full_s = _median_s(full, scenes, out, 3 if device == "cpu" else 1)
-        detailed_s = _median_s(detailed, scenes, out, 7)
+        # The median passes over a first call that compiles a kernel, which full resolution then shares.
+        rounds = [
+            (_median_s(detailed, scenes, out, 5), _median_s(full, scenes, out, 1))
+            for _ in range(3 if device == "cpu" else 1)
+        ]
+        detailed_s, full_s = np.median(rounds, axis=0)
         row = (memory, in_ms(full_s), in_ms(detailed_s), f"{full_s / detailed_s:.1f}")
         print_table(f"Detail on {device}", ("memory", "full, ms", "detail, ms", "times as fast"), [row])
 
@@ -90,9 +94,7 @@ def measure(device: str, size: tuple[int, int, int] | None = None) -> None:
         pinned[0][:], pinned[1][:] = scenes
         report("page-locked", pinned[:2], pinned[2])
         del pinned
-    job = detailed._execution._job
-    del full, detailed, scenes
-    simulate(device, job, echoes.samples, detail.levels.ravel() == 1)
+    simulate(device, detailed._execution._job, echoes.samples, detail.levels.ravel() == 1)
     release_memory()
 
 
@@ -129,11 +131,10 @@ def simulate(name: str, job: Any, samples: np.ndarray, refined: np.ndarray) -> N
     def row(label: str, speeds: np.ndarray) -> list[str]:
         cells = [label]
         for schedule in SCHEDULES.values():
-            owners = schedule(costs, speeds)
-            summed: Callable[[Any], np.ndarray] = lambda each, owners=owners: np.bincount(owners, each, len(speeds))  # noqa: E731
-            has_fine, has_coarse = summed(refined) > 0, summed(~refined) > 0
-            busy_s = (summed(costs) + has_fine * fine_s[0] + has_coarse * coarse_s[0]) / speeds
-            ends_s = np.maximum(busy_s, up_s * np.where(has_fine, 1, 1 / 9)) + summed(None) * tile_down_s
+            owners = owners_of(costs, speeds, schedule)
+            tiles, fine, tiles_s = (np.bincount(owners, each, len(speeds)) for each in (None, refined, costs))
+            busy_s = (tiles_s + (fine > 0) * fine_s[0] + (fine < tiles) * coarse_s[0]) / speeds
+            ends_s = np.maximum(busy_s, up_s * np.where(fine, 1, 1 / 9)) + tiles * tile_down_s
             cells += [in_ms(ends_s.max()), f"{abs(imbalance(costs, speeds, owners)):.1%}"]
         return cells
 

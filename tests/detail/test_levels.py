@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 import pytest
 from scipy.ndimage import maximum_filter
-from truth import C, compressed_sum, error_db, half_paths, in_beam, stepped_sum
+from truth import C, compressed_sum, error_db, half_paths, stepped_sum
 
 import sarfocus
 from sarfocus._algorithms.detection import peaks_and_means
@@ -107,15 +107,18 @@ def test_a_squinted_strip_takes_a_third_of_its_beam_and_band(device):
     )
     samples = np.random.default_rng(0).standard_normal((900, 512), np.float32).view(np.complex64)
     track, beam = sarfocus.StraightTrack(speed_m_per_s=100, prf_hz=250), sarfocus.Beam(squint_deg=2, width_deg=1.5)
-    options = {"azimuth": "130:330:0.4", "range": "1950:2170:1", "devices": device}
+    options = {"azimuth": "130:330:0.4", "range": "1950:2170:1", "devices": device, "window": "hann"}
     plan = sarfocus.plan(sarfocus.Echoes(samples, waveform, track, beam), detail=[[3]], **options)
     assert np.prod(plan._execution._job.coarse_levels[3].work.tiling.grid.shape) < np.prod(plan.grid.shape) / 4
     image, antenna = plan(samples), np.outer(0.4 * np.arange(900), [1, 0, 0])
     index, points = some_pixels(image)
-    seen = in_beam(points, antenna, np.array([1.0, 0, 0]), *np.sin(np.radians([1.75, 2.25])))
-    truth = 3 * compressed_sum(samples, half_paths(points, antenna), seen, **radar | {"band": 100e6 / 3})
-    # Pulses enter a beam one by one, which is not a narrow band: each is 1/45 of this aperture.
-    assert error_db(image.pixels[index], truth * np.exp(-4j * np.pi * points[:, 1] * 9.6e9 / C)) < -17
+    ranges_m, (least, greatest) = half_paths(points, antenna), np.sin(np.radians([1.75, 2.25]))
+    in_band = np.fft.fftfreq(1024, 1 / 120e6) / (100e6 / 3)
+    in_aperture = ((points[:, :1] - antenna[:, 0]) / ranges_m - least) / (greatest - least) - 0.5
+    by_bin, by_pulse = ((1 + np.cos(2 * np.pi * each)) * (abs(each) < 0.5) for each in (in_band, in_aperture))
+    narrow = np.fft.ifft(3 * by_bin * np.fft.fft(samples, 1024))[:, :256]
+    truth = compressed_sum(narrow, ranges_m, by_pulse, **radar | {"band": 120e6})
+    assert error_db(image.pixels[index], truth * np.exp(-4j * np.pi * points[:, 1] * 9.6e9 / C)) < -35
     full = sarfocus.focus(sarfocus.Echoes(samples, waveform, track, beam), algorithm="backprojection", **options)
     assert np.mean(abs(image.pixels) ** 2) == pytest.approx(np.mean(abs(full.pixels) ** 2), rel=0.1)
 

@@ -19,7 +19,7 @@ from scipy import ndimage, special
 
 from sarfocus._model.values import Floats
 
-Map = NDArray[np.float32]
+Map = NDArray[Any]
 Marks = NDArray[np.bool_]
 
 _PATCH, _PATCHES_AN_AXIS = 64, 6
@@ -27,7 +27,6 @@ _PATCH, _PATCHES_AN_AXIS = 64, 6
 _TAIL = 0.7
 # Less than this share of the power is never a change, however little noise there is.
 _LEAST_SHARE = 0.1
-_SAME_AMPLITUDE_DB = 3.0
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Means:
 
     before: Map
     after: Map
-    cross: NDArray[np.complex64]
+    cross: Map
     window: tuple[int, int]
     looks: float
 
@@ -125,7 +124,8 @@ def means(before: NDArray[Any], after: NDArray[Any], cells: tuple[Floats, float]
 class Place:
     """A connected patch of changed pixels.
 
-    kind: "appeared" or "vanished" if the amplitude rose or fell by 3 dB more than the scene's, else "disturbed".
+    kind: "appeared" or "vanished" if a rise or a fall in power explains most of U, and else "disturbed".
+    amplitude_change_db: beyond that of the whole scene.
     middle: its row and column, weighted by U. box: its rows and columns. pixels: how many it has.
     strength_db: the largest U in it, over the unchanged ground's power that the two images do not share.
     """
@@ -148,9 +148,10 @@ def places(local: Means, background: Background, changed: Marks) -> list[Place]:
         before, after, cross = (each[box][inside] for each in (local.before, local.after, local.cross))
         unshared = Means(before, after, cross, local.window, local.looks).unshared(background.gain)[0]
         row, column = np.average(np.argwhere(inside), axis=0, weights=unshared) + np.array([each.start for each in box])
-        rise_db = 10 * math.log10(after.sum() / before.sum())
-        own_db = rise_db - 10 * math.log10(background.gain)
-        kind = "disturbed" if abs(own_db) < _SAME_AMPLITUDE_DB else "appeared" if own_db > 0 else "vanished"
+        rise_db = 10 * math.log10(after.sum() / before.sum() / background.gain)
+        # An object adds its power to one image, and half of that to U. Disturbed ground adds only to U.
+        added = (after.sum() / background.gain - before.sum()) / (2 * unshared.sum())
+        kind = "disturbed" if abs(added) < 0.5 else "appeared" if added > 0 else "vanished"
         coherence = float(np.mean(np.abs(cross) / np.sqrt(before) / np.sqrt(after)))
         strength_db = 10 * math.log10(unshared.max() / max(background.unshared, 1e-9 * unshared.max()))
         found.append(Place(kind, (float(row), float(column)), box, int(inside.sum()), coherence, rise_db, strength_db))

@@ -13,6 +13,7 @@ from sarfocus._quality.pictures import on_paper, paper_labels
 from sarfocus._quality.pixels import coordinates
 
 _MOST_CELLS, _MOST_MARKS = 700, 50
+_PLATE = {"facecolor": "black", "edgecolor": "none", "pad": 1}
 _COLOURS = {"appeared": "red", "vanished": "deepskyblue", "disturbed": "orange"}
 
 
@@ -48,5 +49,7 @@ def change_figure(after: Image, maps: Mapping[str, Map], places: Sequence[Place]
         rows, columns = (np.array([each.start, each.stop]) - 0.5 for each in place.box)
         across, up = paper(rows[[0, 0, 1, 1, 0]], columns[[0, 1, 1, 0, 0]])
         all_axes[0].plot(across, up, color=_COLOURS[place.kind], linewidth=1)
-        all_axes[0].text(across.min(), up.max(), f"{number} {place.kind}", color=_COLOURS[place.kind], va="bottom")
+        all_axes[0].text(
+            across.min(), up.max(), f"{number} {place.kind}", color=_COLOURS[place.kind], va="bottom", bbox=_PLATE
+        )
     return figure

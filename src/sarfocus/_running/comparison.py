@@ -59,7 +59,8 @@ def compare_recordings(
 ) -> Comparison:
     """`options` are those of `plan`. The grid is the first recording's."""
     first = plan(before, detail=[[COARSEST]], **options)(before.samples, None, lambda done: progress(done / 8))
-    like = {name: value for name, value in options.items() if name not in _GRID_OPTIONS} | {"like": first}
+    like = {name: value for name, value in options.items() if name not in _GRID_OPTIONS}
+    like["like"] = first
     second = plan(after, detail=[[COARSEST]], **like)(after.samples, None, lambda done: progress((1 + done) / 8))
 
     def again(detail: Any) -> list[Image]:

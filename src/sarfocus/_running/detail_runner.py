@@ -127,7 +127,7 @@ class DetailRunner(Runner):
     def __call__(self, samples: Samples, pixels: Array | Sink, account: Account, progress: Progress) -> None:
         with self._lock:
             in_place = is_array(pixels) and is_on_gpu(pixels) != self._lead.is_host
-            image = pixels if in_place else self._space("image", self._shape)
+            image: Array = pixels if in_place else self._space("image", self._shape)
             levels = self._coarsely(samples, image, account, lambda done: progress(done / 4))
             if (refined := np.flatnonzero(levels == 1)).size:
                 order = Order(self._work, refined, range(len(samples)))

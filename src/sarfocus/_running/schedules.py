@@ -9,6 +9,8 @@ from sarfocus._model.values import Floats
 
 Schedule = Callable[[Floats, Floats], Indices]
 
+_PIECES_A_WORKER = 256
+
 
 def equal_count(costs: Floats, speeds: Floats) -> Indices:
     """The baseline: as many consecutive pieces for each, whatever they cost."""
@@ -36,6 +38,12 @@ SCHEDULES: dict[str, Schedule] = {
     "list assignment": list_assignment,
     "longest first": longest_first,
 }
+
+
+def owners_of(costs: Floats, speeds: Floats, schedule: Schedule) -> Indices:
+    """[tile]: each one's worker. Runs of neighbours go as one piece, which leaves little to schedule."""
+    pieces = np.arange(len(costs)) // -(-len(costs) // (_PIECES_A_WORKER * len(speeds)))
+    return schedule(np.bincount(pieces, costs).astype(np.float64), speeds)[pieces]
 
 
 def imbalance(costs: Floats, speeds: Floats, owners: Indices) -> float:

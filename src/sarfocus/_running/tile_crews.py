@@ -24,13 +24,11 @@ from sarfocus._running.cluster_runner import ClusterRunner, Shipper, Terms
 from sarfocus._running.courses import quietly
 from sarfocus._running.jobs import Runner
 from sarfocus._running.scheduler import Pace
-from sarfocus._running.schedules import Schedule, longest_first
+from sarfocus._running.schedules import Schedule, longest_first, owners_of
 from sarfocus._running.shipping import Parcel
 from sarfocus._running.team import Team
 from sarfocus._running.workers import Worker
 
-# Pieces are runs of neighbouring tiles. So many balance well, and take no time to schedule.
-_PIECES_A_WORKER = 256
 _SHARES_A_SLOT = 2
 
 
@@ -48,8 +46,7 @@ class Order:
 
     def shares(self, speeds: Floats, schedule: Schedule) -> list["Order"]:
         """One for each worker. It may be empty."""
-        pieces = np.arange(len(self.tiles)) // -(-len(self.tiles) // (_PIECES_A_WORKER * len(speeds)))
-        owners = schedule(np.bincount(pieces, self.costs), speeds)[pieces]
+        owners = owners_of(self.costs, speeds, schedule)
         return [replace(self, tiles=self.tiles[owners == number]) for number in range(len(speeds))]
 
 
