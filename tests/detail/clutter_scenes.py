@@ -38,11 +38,12 @@ def clutter(count, seed):
 def points(count, places_m, peaks):
     """The samples of points [point, (x, y)] whose images peak at these values."""
     ranges_m = np.linalg.norm(antenna_m(count)[:, None, :2] - places_m, axis=-1) - DISTANCE_M
-    low_hz = frequencies_hz(count)[:: (block := 16)]
-    radians = -4j * np.pi / C * ranges_m
-    coarse = np.exp(radians[:, None] * low_hz[:, None]) * np.divide(peaks, count)
-    fine = np.exp(radians[..., None] * np.arange(block) * BAND_HZ / count)
-    return (coarse @ fine).reshape(count, -1)[:, :count]
+    first, step = (np.exp(-4j * np.pi / C * ranges_m * each) for each in (frequencies_hz(count)[0], BAND_HZ / count))
+    terms, samples = first * np.divide(peaks, count), np.empty((count, count), complex)
+    for sample in range(count):
+        samples[:, sample] = terms.sum(axis=1)
+        terms *= step
+    return samples
 
 
 def pixels_of(places_m, side):

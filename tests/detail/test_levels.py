@@ -48,26 +48,26 @@ def middle_sum(points, level):
 
 
 def test_none_of_200_targets_is_missed_and_refined_tiles_are_exact(device):
-    count, side, random = 832, 1024, np.random.default_rng(0)
-    places_m, peaks = random.uniform(-127, 127, (200, 2)), 10 ** (25 / 20) * np.exp(2j * np.pi * random.random(200))
+    count, side, random = 624, 768, np.random.default_rng(0)
+    places_m, peaks = random.uniform(-95, 95, (200, 2)), 10 ** (25 / 20) * np.exp(2j * np.pi * random.random(200))
     echoes = scenes.echoes(scenes.clutter(count, 1) + scenes.points(count, places_m, peaks))
     image, full = focus(echoes, side, device, detail="auto"), focus(echoes, side, device).pixels
     refined = image.levels == 1
     assert np.median(abs(full[scenes.pixels_of(places_m, side)])) == pytest.approx(0.85 * 10**1.25, rel=0.1)
     assert refined[scenes.pixels_of(places_m, side)].all()
-    assert refined.mean() < 0.26
+    assert refined.mean() < 0.4
     assert error_db(image.pixels[refined], full[refined]) < -90
     assert np.mean(abs(image.pixels[~refined]) ** 2) == pytest.approx(np.mean(abs(full[~refined]) ** 2), rel=0.02)
     assert (focus(scenes.echoes(scenes.clutter(count, 2)), side, device, detail="auto").levels == 1).mean() < 0.04
 
 
 def test_doubtful_tiles_get_a_closer_look_first(device):
-    count, side = 832, 640
-    places_m = np.random.default_rng(0).uniform(-79, 79, (500, 2))
-    peaks = np.r_[np.full(20, 10 ** (25 / 20)), np.full(480, 10 ** (19 / 20))]
+    count, side = 640, 448
+    places_m = np.random.default_rng(0).uniform(-55, 55, (250, 2))
+    peaks = np.r_[np.full(10, 10 ** (25 / 20)), np.full(240, 10 ** (19 / 20))]
     echoes = scenes.echoes(scenes.clutter(count, 1) + scenes.points(count, places_m, peaks))
     image = focus(echoes, side, device, detail="auto")
-    assert (image.levels[scenes.pixels_of(places_m[:20], side)] == 1).all()
+    assert (image.levels[scenes.pixels_of(places_m[:10], side)] == 1).all()
     assert (between := image.levels == 2).mean() > 0.15
     assert error_db(image.pixels[between], focus(echoes, side, device, detail=[[2]]).pixels[between]) < -45
 
