@@ -19,7 +19,7 @@ from sarfocus._quality.measure import Point
 from sarfocus._quality.pixels import coordinates, magnitudes, row_blocks, steps, unit_lengths_m
 
 _DOTS_PER_INCH = 150
-_MOST_CELLS = 1200
+_MOST_CELLS, _LONGEST_SHAPE = 1200, 6
 _DEEPEST_DB = -70.0
 _LEAST_SPAN_DB = 30.0
 _COMPARED_SPAN_DB = 40.0
@@ -29,10 +29,18 @@ _LEVEL_COLOURS = ("orange", "deepskyblue", "limegreen", "violet", "red", "yellow
 def looks_for(grid: Grid) -> tuple[int, int]:
     """How many rows and columns make a cell that is nearly square, and large enough for the picture to show it."""
     shape = np.array(grid.shape)
-    pixel_m = steps(grid) * unit_lengths_m(grid, (shape - 1) / 2)
+    pixel_m = steps(grid) * unit_lengths_m(grid, (shape - 1) / 2) * _stretches(grid)
     fewest = np.ceil((pixel_m * shape).max() / _MOST_CELLS / pixel_m - 1e-9)
     rows, columns = np.clip(np.rint((fewest * pixel_m).max() / pixel_m), 1, shape)
     return int(rows), int(columns)
+
+
+def _stretches(grid: Grid) -> Floats:
+    """[2]: how much each axis is enlarged, so that no picture is a sliver."""
+    if isinstance(grid, PolarGrid):
+        return np.ones(2)
+    extents_m = steps(grid) * grid.shape
+    return np.asarray(np.maximum(extents_m.max() / _LONGEST_SHAPE / extents_m, 1))
 
 
 def multilooked(image: Image, looks: tuple[int, int], progress: Callable[[float], None] | None = None) -> Floats:
@@ -52,7 +60,7 @@ def multilooked(image: Image, looks: tuple[int, int], progress: Callable[[float]
 def image_figure(
     image: Image, title: str, progress: Callable[[float], None] | None = None, outline: bool = True
 ) -> Figure:
-    """The image in decibels below its brightest cell, to the same scale on both axes, with any levels outlined."""
+    """The image in decibels below its brightest cell, to one scale unless it is a sliver, with any levels outlined."""
     grid = anchored(image.grid, image._provenance.acquisition) if image._provenance else image.grid
     looks = looks_for(grid)
     decibels, scale = _decibels(multilooked(image, looks, progress))
@@ -64,7 +72,7 @@ def image_figure(
     labels = paper_labels(grid)
 
     # Every cell gets at least one dot, so that no point can fall between two.
-    size = np.array([np.ptp(x), np.ptp(y)])
+    size = np.array([np.ptp(x), np.ptp(y)]) * _stretches(grid)[::-1]
     inches = size / size.max() * max(6.0, 1.02 * max(decibels.shape) / _DOTS_PER_INCH)
     figure, axes, bar = _framed(*inches)
     axes.pcolormesh(x, y, decibels, cmap="gray", norm=scale, rasterized=True)
@@ -75,7 +83,8 @@ def image_figure(
     # Matplotlib leaves room for four digits a label, and a satellite's ranges have seven.
     digits = max(4, len(f"{-np.abs(x).max():.0f}"))
     axes.locator_params(axis="x", nbins=max(1, int(inches[0] / (0.11 * digits))))
-    axes.set_title(f"{title}\n{looks[0]} × {looks[1]} looks ({' × '.join(grid.axis_names)})", parse_math=False)
+    note = "" if _stretches(grid).max() == 1 else f", {grid.axis_names[_stretches(grid).argmax()]} stretched"
+    axes.set_title(f"{title}\n{looks[0]} × {looks[1]} looks ({' × '.join(grid.axis_names)}){note}", parse_math=False)
     figure.colorbar(ScalarMappable(scale, "gray"), cax=bar, label="power relative to the brightest cell (dB)")
     return figure
 
