@@ -41,7 +41,8 @@ def scene(pulses: int, count: int, side: int) -> tuple[sarfocus.Echoes, np.ndarr
         x, y, z = np.moveaxis(track.positions_m[rows], -1, 0)
         ranges_m = np.sqrt((x - grid.x[pixels[1]]) ** 2 + (y - grid.y[pixels[0]]) ** 2 + z**2) - CASES[0].distance_m
         bins = np.rint(2 * ranges_m * waveform.step_hz * count / WAVE_SPEED).astype(int) % count
-        profiles[rows, bins] += amplitude * np.exp(-2j * np.pi * (2 * ranges_m * middle_hz / WAVE_SPEED % 1))
+        phasors = np.exp(-2j * np.pi * (2 * ranges_m * middle_hz / WAVE_SPEED % 1))
+        np.add.at(profiles, (rows, bins), (amplitude * phasors).astype(_COMPLEX))
         profiles[block.start : block.stop] = scipy.fft.fftshift(scipy.fft.fft(profiles[block.start : block.stop]), 1)
 
     spread(add, cut(range(pulses), 64), core_count())
