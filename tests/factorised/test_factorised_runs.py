@@ -35,7 +35,9 @@ def test_every_way_gives_one_image(device, monkeypatch):
 
 
 def test_too_little_memory_makes_it_exact(caplog):
-    pixels = image(devices="cpu", memory="400kB")
+    plan = planned(ECHOES, grid=HILLY, devices="cpu", memory="400kB")
+    pixels = plan(ECHOES.samples).pixels
+    assert plan.algorithm == "backprojection"
     assert "the sum is exact and slower" in caplog.text
     assert error_db(pixels, image(devices="cpu", algorithm="backprojection")) < -70
 

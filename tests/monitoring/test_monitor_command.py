@@ -108,6 +108,7 @@ def test_bad_scans_are_set_aside_and_keep_their_place_in_time(tmp_path, monitor,
     assert status == 0
     for number, cause in {1: "50 pulses", 4: "cut short", 5: "60 pulses", 6: "pulse 7", 7: "", 8: "Only 0 of"}.items():
         assert cause in next(line for line in said.splitlines() if f"scan_{number}.npy is set aside" in line)
+    assert "--zero-invalid" not in said
     assert [row["time"] for row in read_rows(tmp_path / "results" / "scans.csv")] == ["0", "300", "2100"]
     assert displacements(tmp_path / "results", "moving") == pytest.approx([0, 1, 7], abs=0.1)
     assert "set aside" not in monitor(tmp_path)[1]

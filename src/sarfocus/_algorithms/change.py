@@ -86,6 +86,18 @@ class Means:
         return np.asarray((unshared > factor * background.unshared) & (unshared > share * power) & self.lit)
 
 
+def changed_cells(
+    before: NDArray[Any], after: NDArray[Any], local: Means, background: Background, false_alarms: float
+) -> Marks:
+    """Single pixels that differ, as those of a small object do, which a mean over the window would dilute.
+
+    With the window's phase and the scene's gain taken out of b, |b − a|²/2 is exponential about U if nothing changed.
+    """
+    turn = np.exp(-1j * np.angle(local.cross)) / math.sqrt(background.gain)
+    usual = np.maximum(background.unshared, background.share * local.unshared(background.gain)[1])
+    return np.asarray(np.abs(after * turn - before) ** 2 / 2 > -math.log(false_alarms) * usual)
+
+
 def cell(pixels: NDArray[Any]) -> tuple[Floats, float]:
     """[2]: the pixels to one independent look down and across, and in all, from the spectra of some patches.
 

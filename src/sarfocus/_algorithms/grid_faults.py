@@ -18,14 +18,14 @@ _SLACK = 1.05
 def grid_faults(looks: Looks, grid: Grid, real_samples: bool) -> list[str]:
     """The warnings for an anchored grid."""
     if not looks.seen.size:
-        return [] if _may_lie_between_probes(looks, grid) else [_UNSEEN]
+        return [] if _may_lie_between_probes(looks, grid) else [UNSEEN]
     if looks.seen.max() == 1:
         return [_NO_APERTURE]
     faults = [*_coarse(looks, grid), past_ranges(looks, grid, real_samples), _past_doppler(looks, grid)]
     return [fault for fault in faults if fault]
 
 
-_UNSEEN = "The beam does not seem to pass over the grid, so the image will be empty. Check the grid and the squint."
+UNSEEN = "The beam does not seem to pass over the grid, so the image will be empty. Check the grid and the squint."
 _NO_APERTURE = (
     "Each pixel seems to be seen by one pulse at most, so nothing is focused along the track. Check the spacing of the "
     "pulses, which is in metres, and the beam's width_deg."

@@ -8,7 +8,7 @@ from sarfocus._algorithms.looks import sight_lines
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.errors import InputError
 from sarfocus._model.placement import target_m
-from sarfocus._model.sight import facing
+from sarfocus._model.sight import cone_at, facing
 from sarfocus._model.tracks import ArmTrack, MeasuredTrack
 from sarfocus._model.values import Floats
 from sarfocus._model.waveforms import Stepped
@@ -21,9 +21,15 @@ def is_spotlight(acquisition: Acquisition) -> bool:
     """Whether the echoes are referred to one point of the scene, as phase history is."""
     if _stated_area_m(acquisition) is not None:
         return True
-    track = acquisition.track
-    referred = isinstance(track, MeasuredTrack) and track.reference_range_m is not None
-    return referred and isinstance(acquisition.waveform, Stepped) and bool(np.ptp(acquisition.reference_range_m) > 0)
+    track, waveform, reference_m = acquisition.track, acquisition.waveform, acquisition.reference_range_m
+    if not (isinstance(track, MeasuredTrack) and isinstance(waveform, Stepped)):
+        return False
+    if np.ptp(reference_m) > 0:
+        return track.reference_range_m is not None
+    # On a circle about the origin, that range never changes.
+    misfit_m = np.abs(np.linalg.norm(acquisition.phase_centre_m, axis=1) - reference_m).max()
+    cell_m = waveform.wave_speed_m_per_s / (2 * acquisition.bandwidth_hz)
+    return acquisition.beam.width_deg is None and bool(misfit_m < min(cell_m, np.min(reference_m) / 100))
 
 
 def ground_area_m(acquisition: Acquisition, real_samples: bool) -> dict[str, tuple[float, float]]:
@@ -48,6 +54,28 @@ def ground_area_m(acquisition: Acquisition, real_samples: bool) -> dict[str, tup
     if np.any(area_m[1] <= area_m[0]):
         raise InputError("The echoes do not reach the terrain. Check the heights, or give --x and --y.")
     return {"x": (area_m[0, 0], area_m[1, 0]), "y": (area_m[0, 1], area_m[1, 1])}
+
+
+def spotlight_warnings(acquisition: Acquisition) -> list[str]:
+    """A warning if the radar grid's one PRF of Doppler leaves out pulses that a spotlight aimed at its centre."""
+    waveform = acquisition.waveform
+    if acquisition.beam.width_deg is not None or not isinstance(waveform, Stepped) or not is_spotlight(acquisition):
+        return []
+    pulses = np.linspace(0, acquisition.pulses - 1, _PULSES).round().astype(np.intp)
+    ranges_m = acquisition.reference_range_m[pulses]
+    start_m = _swept_m(acquisition, pulses, ranges_m[None])[0, _PULSES // 2]
+    centre_m, misfit_m = _steady_point_m(acquisition, pulses, ranges_m, start_m)
+    if misfit_m > waveform.wave_speed_m_per_s / (8 * acquisition.bandwidth_hz):
+        return []
+    point_m = _on_terrain_m(acquisition, centre_m[None])
+    sight_m, (least, greatest) = point_m - acquisition.phase_centre_m, cone_at(acquisition, point_m)
+    sines = np.vecdot(sight_m, acquisition.heading) / np.linalg.norm(sight_m, axis=1)
+    if (share := np.mean((least <= sines) & (sines <= greatest))) > 0.95:
+        return []
+    return [
+        f"The echoes are a spotlight's, and the radar grid sums one PRF of Doppler: {share:.0%} of the pulses at the "
+        "scene's centre. That weakens and widens points, and leaves ghosts. Use back-projection with --x and --y."
+    ]
 
 
 def _stated_area_m(acquisition: Acquisition) -> Floats | None:

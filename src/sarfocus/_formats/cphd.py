@@ -84,7 +84,7 @@ def _channel(root: Any, asked: str | int | None) -> tuple[str, str]:
         for each in root.iterfind("{*}Channel/{*}Parameters")
     }
     names = [_text(each, "Identifier") for each in root.iterfind("{*}Data/{*}Channel")]
-    aliases = {name: polarisations.get(name, "").replace(":", "") for name in names}
+    aliases = {name: polarisations.get(name, "").replace(":", "").replace("UNSPECIFIED", "") for name in names}
     name = chosen_channel(aliases, asked, _text(root, "Channel/RefChId"))
     return name, polarisations.get(name, "")
 

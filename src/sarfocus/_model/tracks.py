@@ -236,6 +236,3 @@ def _check_rising(times_s: Floats) -> None:
 
 
 Track: TypeAlias = StraightTrack | RailTrack | ArmTrack | MeasuredTrack | OrbitTrack
-TRACKS: dict[str, type[Track]] = {
-    track.kind: track for track in (StraightTrack, RailTrack, ArmTrack, MeasuredTrack, OrbitTrack)
-}

@@ -25,6 +25,7 @@ from sarfocus._monitoring.state import State
 from sarfocus._monitoring.tables import HEADINGS, archive_scan, scan_rows, write_stable_points
 from sarfocus._monitoring.tracker import IncoherentScan
 from sarfocus._monitoring.view import View
+from sarfocus._running import finite
 from sarfocus._running.grid_request import describe_grid
 from sarfocus._running.plans import Plan
 
@@ -226,7 +227,7 @@ class Monitor:
         try:
             pixels = self._plan(echoes.samples).pixels
         except (InputError, OSError) as error:
-            raise _BadScan(str(error)) from error
+            raise _BadScan(str(error).removesuffix(finite.REMEDY)) from error
         if self._arrivals.signature(name) != self._arrivals.listed_signature(name):
             raise _BadScan("It changed while it was read.")
         return pixels

@@ -1,7 +1,7 @@
 """The place, phase, resolution and side lobes of an image's bright points."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from sarfocus._quality.peaks import Peak, peaks
 from sarfocus._quality.pixels import coordinates, steps, unit_lengths_m
 from sarfocus._quality.theory import Theory, as_cuts, theory_at
 
-_REACH_WIDTHS = 14
+_REACH_WIDTHS, _NEAR_WIDTHS = 14, 3
 _LONGEST_REACH_PIXELS = 800
 # Squint lets the corners of a spectrum one PRF wide overlap a little, which does no harm.
 _GREATEST_FILL = 1.1
@@ -72,7 +72,22 @@ def measure(image: Image, most: int = 10, progress: Callable[[float], None] | No
             report((1 + len(points) / most) / 2)
             if len(points) == most:
                 break
-    return sorted(points, key=lambda point: -point.peak)
+    return sorted((_with_level(point, image) for point in points), key=lambda point: -point.peak)
+
+
+def _with_level(point: Point, image: Image) -> Point:
+    """Adds a note if the point, or its first side lobes, lie in a coarse tile."""
+    if not (detail := image._provenance and image._provenance.detail):
+        return point
+    tile, reach = np.array([detail.tile_rows, detail.tile_columns]), _NEAR_WIDTHS * np.abs(point.lobe).sum(axis=0)
+    first, own, last = (np.maximum(np.rint(point.place + side * reach), 0).astype(int) // tile for side in (-1, 0, 1))
+    if (level := detail.levels[own[0], own[1]]) > 1:
+        note = f"It lies in a tile of level {level:g}, which makes it that many times as wide and as weak."
+    elif (detail.levels[first[0] : last[0] + 1, first[1] : last[1] + 1] > 1).any():
+        note = "Its first side lobes reach a coarse tile, which can spoil its figures."
+    else:
+        return point
+    return replace(point, notes=(*point.notes, f"{note} Focus without --detail to measure it."))
 
 
 def _is_side_lobe(peak: Peak, point: Point) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from sarfocus._algorithms.change import Background, Map, Means, Place, cell, means, places
+from sarfocus._algorithms.change import Background, Map, Means, Place, cell, changed_cells, means, places
 from sarfocus._algorithms.detection import COARSEST
 from sarfocus._devices.protocol import Progress
 from sarfocus._model.echoes import Echoes
@@ -16,6 +16,7 @@ from sarfocus._model.errors import AccuracyWarning, InputError, notices, warn
 from sarfocus._model.grids import spacing
 from sarfocus._model.image import Image
 from sarfocus._model.placement import frame_of, grid_points_m
+from sarfocus._model.windows import Window
 from sarfocus._running.courses import quietly
 from sarfocus._running.grid_request import describe_grid
 from sarfocus._running.planning import plan
@@ -43,6 +44,7 @@ def compare_images(before: Image, after: Image) -> Comparison:
     _check_one_grid(before, after)
     if any(image.levels is not None and (image.levels > 1).any() for image in (before, after)):
         raise InputError("An image has coarse tiles from --detail. Give the recordings, or focus both in full.")
+    _warn_of_unlike_focusing(before, after)
     local = _means(before, after, _LOOKS)
     background = local.background()
     if background.share > _INCOHERENT:
@@ -83,6 +85,7 @@ def compare_recordings(
         notices.info("The coarse images are too unlike to say where to look, so all is formed at full resolution.")
         return compare_images(*again([[1]]))
     suspect = rough.changed(background, _FALSE_SUSPICION)
+    suspect |= changed_cells(first.pixels, second.pixels, rough, background, _FALSE_SUSPICION / 10)
     # A short aperture says nothing of the ground that only its missing ends saw.
     suspect |= ~rough.lit
     if not suspect.any():
@@ -111,6 +114,19 @@ def _means(before: Image, after: Image, looks: float) -> Means:
     if not local.lit.any():
         raise InputError("No pixel holds an echo in both images. Check the grid.")
     return local
+
+
+def _warn_of_unlike_focusing(before: Image, after: Image) -> None:
+    if before._provenance is None or after._provenance is None:
+        return
+    first, second = (Window(str(each.options["window"])) for each in (before._provenance, after._provenance))
+    if first != second:
+        warn(
+            "The images have different windows, so the side lobes of bright points will pass for changes. Focus both "
+            "with one --window."
+        )
+    if any(image.phase_error_rad is not None and image.phase_error_rad.any() for image in (before, after)):
+        warn("Autofocus can move an image and turns its phase, so false changes may follow. Focus both without it.")
 
 
 def _check_one_grid(before: Image, after: Image) -> None:

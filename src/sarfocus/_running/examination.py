@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from sarfocus._algorithms.ground_area import spotlight_warnings
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.errors import notices
 from sarfocus._model.grids import Grid, RadarGrid
@@ -22,11 +23,11 @@ class Examination:
     def warnings(self, grid: Grid) -> list[str]:
         """Where the recording disagrees with its description in a way that harms an image on this grid."""
         acquisition, is_strip = self.acquisition, isinstance(grid, RadarGrid)
-        gaps = gap_warnings(acquisition) if is_strip else []
+        of_strips = gap_warnings(acquisition) + spotlight_warnings(acquisition) if is_strip else []
         if self.doubts is not None:
-            return self.doubts + gaps
+            return self.doubts + of_strips
         is_cut = is_strip or acquisition.beam.width_deg is not None
-        return (centroid_warnings(acquisition, self.samples) if is_cut else []) + gaps
+        return (centroid_warnings(acquisition, self.samples) if is_cut else []) + of_strips
 
 
 def examine(acquisition: Acquisition, samples: Samples) -> Examination:

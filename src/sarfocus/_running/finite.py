@@ -9,6 +9,8 @@ from sarfocus._model.errors import InputError
 from sarfocus._model.samples import Samples, is_on_gpu
 from sarfocus._model.values import Array
 
+REMEDY = " Mend the recording, or focus it with --zero-invalid (zero_invalid=True) to take such samples as zero."
+
 
 class NotFinite(Exception):
     """A runner met a pixel that is NaN or infinite. The plan, which knows the recording, says why."""
@@ -35,7 +37,4 @@ def refuse_invalid(samples: Samples, first_pulse: int) -> NoReturn:
     if first_pulse_found is None or samples.zero_invalid:
         raise InputError("The image overflowed: the samples are too large. Scale them down, or use --precision double.")
     others = f", and so are {count - 1} more" if count > 1 else ""
-    raise InputError(
-        f"The echo at {first_pulse_found} (counted from 0) is NaN or infinite{others}. "
-        "Mend the recording, or pass --zero-invalid (zero_invalid=True) to take such samples as zero."
-    )
+    raise InputError(f"The echo at {first_pulse_found} (counted from 0) is NaN or infinite{others}.{REMEDY}")

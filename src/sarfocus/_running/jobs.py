@@ -37,6 +37,7 @@ class Runner(ABC):
     way, words, reason: its name as the option spells it, what that means here, and why it was chosen.
     host_bytes: the host's memory that it takes beside an image there.
     load: its share of the scarcest memory. Two runners whose loads add up to 1 can work at once.
+    sums_exactly: whether every device is known to back-project without factorising.
     """
 
     way: str
@@ -45,6 +46,7 @@ class Runner(ABC):
     workers: Sequence[Worker] = ()
     host_bytes = 0
     load = 1.0
+    sums_exactly = False
 
     @property
     def devices(self) -> str:

@@ -107,6 +107,8 @@ def plan(
     team = Team(devices, way, memory, gpu_memory, scratch, cluster, first_part.device.id if samples.on_gpu else None)
     execution = Execution(job, team, examined.samples)
     runner = execution.runner
+    if name == "fast-backprojection" and runner.sums_exactly:
+        name, reason = "backprojection", "since the memory is too small for factorising"
 
     if algorithm == "auto":
         notices.info("Algorithm: %s, %s.", name, reason)

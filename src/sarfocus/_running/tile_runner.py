@@ -8,7 +8,7 @@ import numpy as np
 
 from sarfocus._algorithms.backprojection import backprojection, rough_cost_ns
 from sarfocus._algorithms.bands import sweep_parts
-from sarfocus._algorithms.grid_faults import grid_faults
+from sarfocus._algorithms.grid_faults import UNSEEN, grid_faults
 from sarfocus._algorithms.looks import Looks, look_at
 from sarfocus._model.samples import Samples
 from sarfocus._model.tiles import TileWork
@@ -32,6 +32,8 @@ class TileJob:
 
     @cached_property
     def warnings(self) -> list[str]:
+        if not self._looks.seen.size and not self.work.costs(range(self.work.shape[0])).any():
+            return [UNSEEN]
         return grid_faults(self._looks, self.request.grid, self.request.real_samples)
 
     @property

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sarfocus._devices.factorised import ample_host_bytes, prepare_projection
+from sarfocus._devices.factorised import FactorisedTiles, ample_host_bytes, prepare_projection
 from sarfocus._devices.host_memory import aligned_empty, forget_mapped_pages
 from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import cut
@@ -67,6 +67,7 @@ class _Projection:
         self._costs = work.costs(range(work.shape[0]))
         with worker.guarded():
             self._prepared = prepare_projection(worker.device, work, dtype, spare_bytes)
+        self.is_factorised = isinstance(self._prepared, FactorisedTiles)
 
     def form(self, samples: Samples, pixels: Array, rows: range, pulses: range, progress: Progress) -> None:
         """`pixels` are these rows of the image."""
@@ -122,6 +123,7 @@ class TileRunner(Runner):
         self._projections = {
             each: _Projection(each, work, dtype, tables if each.is_host else team.budget(each)) for each in self.workers
         }
+        self.sums_exactly = not any(each.is_factorised for each in self._projections.values())
         self._paces = {each: Pace() for each in self.workers}
         offset_bytes = len(rows) * (per_row - work.tiling.grid.shape[1] * dtype.itemsize)
         ample = _AMPLE_TABLE_BYTES + ample_host_bytes(work, dtype)
