@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test check benchmark
+.PHONY: demo test test-long check benchmark
 
 demo: .venv/installed
 	$(BIN)/sarfocus demo
 
 test: .venv/installed-test
-	$(BIN)/python -m pytest -n auto --maxprocesses 4
+	$(PYTEST) -m "not long"
+
+test-long: .venv/installed-test
+	$(PYTEST) -m long
 
 check: .venv/installed-check
 	$(BIN)/ruff check .

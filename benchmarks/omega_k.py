@@ -2,10 +2,11 @@
 
 import multiprocessing
 import os
-import resource
+import re
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -89,8 +90,10 @@ def alone(program: str, size: int) -> tuple[float, int]:
     call(noise(64))
     samples = noise(size)
     before = psutil.Process().memory_info().rss
+    # This resets Linux's record of the peak.
+    Path("/proc/self/clear_refs").write_text("5")
     time_s = seconds(partial(call, samples), repeats=3)
-    return time_s, 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+    return time_s, 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) - before
 
 
 def on_the_cpu(size: int) -> None:
@@ -98,7 +101,6 @@ def on_the_cpu(size: int) -> None:
     rows = beside_chirp_scaling(samples, samples.copy(), "cpu")
     header = ["flight", "omega-k", "chirp scaling", "ratio"]
     print_table(f"Omega-k on the CPU, {size}² complex64, pad=False, in ms", header, rows)
-    # A forked process would inherit this one's greatest memory.
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver"), max_tasks_per_child=1) as pool:
         (own_s, own_bytes), (peer_s, peer_bytes) = pool.map(alone, ("sarfocus", "fastsar"), (size, size))
     rows = [

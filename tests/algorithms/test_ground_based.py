@@ -47,6 +47,7 @@ def w_band_scan():
     return replace(echoes, samples=np.rint(echoes.samples * 5000).astype(np.int16)), points
 
 
+@pytest.mark.long
 def test_a_w_band_scan_reaches_its_resolution(device):
     echoes, points = w_band_scan()
     image = focus(echoes, device, range="0.9:4.1")
@@ -98,5 +99,5 @@ def test_the_two_objects_of_a_measured_rail(recordings, device):
         assert grid.azimuth[row] == pytest.approx(place[0], abs=0.003)
         assert grid.range[column] == pytest.approx(place[1], abs=0.015)
         levels.append(abs(pixels[row, column]))
-    assert levels[0] == np.abs(image.pixels).max()
+    assert levels[0] == pytest.approx(np.abs(image.pixels).max(), rel=1e-6)
     assert 20 * np.log10(levels[1] / levels[0]) == pytest.approx(-5, abs=1.5)

@@ -1,5 +1,7 @@
 """A plan's promises: it can be called again and again, and never changes its input."""
 
+import gc
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -68,3 +70,18 @@ def test_wrong_arrays_are_refused():
         plan(echoes.samples, out=np.empty((640, 640), np.complex128))
     with pytest.raises(sarfocus.InputError, match="shares memory"):
         plan(echoes.samples, out=echoes.samples)
+
+
+@every_algorithm
+def test_focusing_frees_its_memory_without_the_garbage_collector(algorithm):
+    echoes = AIRCRAFT.echoes([POINT])
+    sarfocus.focus(echoes, algorithm=algorithm, devices="cpu")
+    gc.disable()
+    tracemalloc.start()
+    try:
+        sarfocus.focus(echoes, algorithm=algorithm, devices="cpu")
+        left, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert left < peak / 10

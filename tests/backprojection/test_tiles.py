@@ -100,6 +100,7 @@ def test_a_tile_keeps_every_pulse_that_sees_it_from_a_winding_track():
     assert work.costs(range(900)).sum() < 0.7 * 900 * points[..., 0].size
 
 
+@pytest.mark.long
 def test_mixed_precision_against_double_with_the_same_interpolation(device, monkeypatch):
     """Airborne P band, with pixels of half a metre."""
     pieces = import_module(f"sarfocus._devices.{device}.tiles").PIECES
@@ -115,6 +116,7 @@ def test_mixed_precision_against_double_with_the_same_interpolation(device, monk
 
 
 @pytest.mark.skipif(not llvm.get_host_cpu_features().get("avx512f"), reason="the other tests ran the narrower lanes")
+@pytest.mark.long
 def test_the_kernel_compiled_for_avx2_gives_the_direct_sum():
     features = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+sse4.1,-avx512f"}
     script = """

@@ -153,6 +153,7 @@ def resident_bytes(path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize("form", [{}, {"silent": [5, 6]}, {"domain": "TOA"}], ids=["plain", "silent", "time domain"])
+@pytest.mark.long
 def test_a_file_larger_than_the_memory_streams(tmp_path, form):
     write_cphd(path := tmp_path / "a.cphd", vectors=3000, targets=TARGETS[:1], **form)
     plan = sarfocus.plan(echoes := sarfocus.read(path), memory="2MB", **around(0, 0))

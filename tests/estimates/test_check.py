@@ -54,6 +54,7 @@ def spoil(recordings, tmp_path_factory):
     ],
     ids=["chirp sign", "conjugate", "I/Q order", "speed", "ambiguity"],
 )
+@pytest.mark.long
 def test_the_fault_is_named(spoil, mistake, fault, change):
     facts = checked(spoil(**mistake))
     (suggestion,) = facts["suggestions"]
@@ -62,6 +63,7 @@ def test_the_fault_is_named(spoil, mistake, fault, change):
     assert not facts["as_sharp"]
 
 
+@pytest.mark.long
 def test_a_transposed_file_is_named_even_where_it_cannot_be_read(spoil):
     _, said = command("info", spoil(keys='file = "echo.npy"\ntranspose = true'), "--check", status=2)
     assert "gain_db needs one for each pulse" in said
@@ -79,6 +81,7 @@ def test_a_transposed_file_is_named_even_where_it_cannot_be_read(spoil):
         ("alos/alos1_amazon_l0b.h5", "sharpness cannot judge", False),
     ],
 )
+@pytest.mark.long
 def test_a_right_description_draws_no_suggestion(recordings, name, verdict, doubts_a_sign):
     out, said = command("info", recordings / name, "--check")
     assert "suggestion" not in out

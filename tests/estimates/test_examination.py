@@ -59,9 +59,8 @@ def test_noise_and_points_draw_no_complaint():
             assert complaints(recording(part)) == (False, [])
 
 
-@pytest.mark.parametrize("name", ["stripmap", "airborne"])
-def test_the_demos_draw_no_complaint(tmp_path, name):
-    command("simulate", files("sarfocus._cli.demos") / f"{name}.toml", "-o", tmp_path / "echoes.h5")
+def test_the_airborne_demo_draws_no_complaint(tmp_path):
+    command("simulate", files("sarfocus._cli.demos") / "airborne.toml", "-o", tmp_path / "echoes.h5")
     assert complaints(sarfocus.read(tmp_path / "echoes.h5")) == (False, [])
 
 

@@ -42,6 +42,7 @@ def test_at_any_range_on_any_terrain(device, distance, bearing, roughness, bista
 
 
 @pytest.mark.parametrize("precision", ["mixed", "double"])
+@pytest.mark.long
 def test_four_levels_keep_the_bound(device, monkeypatch, precision):
     """Only a large image would choose so many."""
 

@@ -44,6 +44,7 @@ def test_a_lurch_need_not_wait_for_its_window_to_fill(tmp_path):
     assert [each.time_s for each in slope.said("alarm") if each.subject == "patch"] == [10 * INTERVAL]
 
 
+@pytest.mark.long
 def test_a_still_scene_raises_nothing_in_1000_scans_and_its_state_stops_growing(tmp_path):
     # The threshold is only twice the noise of a rock's velocity.
     slope, sizes = Slope(tmp_path, rocks=60, noise=0.1, shape=(40, 48), alarm=(1, 900)), []

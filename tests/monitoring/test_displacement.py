@@ -25,6 +25,7 @@ def test_a_creeping_patch_is_measured_through_wandering_air(tmp_path, rocks):
     assert not slope.events
 
 
+@pytest.mark.long
 def test_creep_far_below_the_noise_does_not_leak_into_the_atmosphere(tmp_path):
     slope = Slope(tmp_path)
     for number, ppm in enumerate(wandering_ppm(150)):

@@ -216,6 +216,7 @@ def test_a_file_of_the_users_is_not_taken_for_a_result(tmp_path, monitor, raw):
     assert [each.read_text() for each in (tmp_path / "results").iterdir()] == ["mine"]
 
 
+@pytest.mark.long
 def test_the_demo_finds_its_slide_and_forecasts_its_failure(tmp_path):
     with pytest.raises(SystemExit, match="0"):
         main(["demo", "monitor", "-o", str(tmp_path)])

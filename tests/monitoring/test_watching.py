@@ -49,6 +49,7 @@ def watching(folder):
             process.kill()
 
 
+@pytest.mark.long
 def test_a_watch_waits_for_whole_files_misses_them_when_they_stop_and_survives_a_kill(tmp_path, monitor, raw):
     site_with(tmp_path / "unbroken", raw, 8)
     monitor(tmp_path / "unbroken")
@@ -77,6 +78,7 @@ class Killed(BaseException):
     pass
 
 
+@pytest.mark.long
 def test_a_kill_at_every_write_of_a_scan_loses_nothing_and_repeats_nothing(tmp_path, monitor, raw, monkeypatch):
     """The scan is the one that raises the alarms. A log that is being written is cut in the middle of a row."""
     calls, fsync = [], os.fsync

@@ -27,6 +27,7 @@ print(peak_after("large.toml", "-o", f"{way}.h5", "--way", way, "--window", "han
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.long
 def test_a_scene_of_five_times_the_memory_goes_from_file_to_file(tmp_path):
     record(tmp_path / "small.toml", clutter(700, 96).samples)
     large = sarfocus.read(record(tmp_path / "large.toml", np.tile(clutter().samples, (46, 1))))

@@ -56,7 +56,8 @@ class Motion:
         # Right under the track the least sway changes the side on which a point lies, and nothing can be imaged.
         nadir_m = 1.02 * abs(acquisition.phase_centre_m[:, 2].mean() - self._heights_m[0])
         far_m = max(grid.range[-1], acquisition.wavelength_m)
-        return pulses[:, None].astype(np.float64), np.linspace(min(max(grid.range[0], nadir_m, 0.05 * far_m), far_m), far_m, 9)
+        near_m = min(max(grid.range[0], nadir_m, 0.05 * far_m), far_m)
+        return pulses[:, None].astype(np.float64), np.linspace(near_m, far_m, 9)
 
     def _excess_m(self, pulse: Floats, range_m: Floats, sine: Floats, height_m: float | Floats) -> Floats:
         """How much farther than `range_m` the antenna was from the point at this range and angle from the line."""

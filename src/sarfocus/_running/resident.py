@@ -47,9 +47,7 @@ class Residence:
         left = device_bytes - course.work_bytes
         self._spare = spare_bytes(worker, left, left if worker.is_host else host_bytes)
         self._delivery_bytes = min(_DELIVERY_BYTES, host_bytes // 4)
-        # The CPU keeps scratch space for each pass, where a GPU's passes share theirs.
-        each = self._spare // len(course.passes) if worker.is_host else self._spare
-        self._stages = [Stage(worker, course, number, each) for number in range(len(course.passes))]
+        self._stages = [Stage(worker, course, number, self._spare) for number in range(len(course.passes))]
         has_room = all(given <= room for given, room in zip(course.shape, course.work_shape, strict=True))
         self._way_up = self._carrier(course.passes[0].axis, course.shape) if has_room else []
         self._way_down = self._carrier(course.passes[-1].axis, course.shapes[-1])
@@ -112,9 +110,8 @@ class ResidentRunner(Runner):
         self._places = 2 if not worker.is_host and 2.5 * needed <= budget else 1
         allowed = min(budget // self._places, max(needed, 2 * course.work_bytes + _AMPLE_SPARE_BYTES))
         self.load = needed / budget if worker.is_host else max(allowed / budget, self.host_bytes / team.host_bytes)
-        self._make: Callable[[], Residence] = lambda: Residence(
-            worker.twin(), course, allowed, staging_bytes // self._places
-        )
+        each_staging = staging_bytes // self._places
+        self._make: Callable[[], Residence] = lambda: Residence(worker.twin(), course, allowed, each_staging)
         self._free, self._admission = [self._make()], threading.Semaphore(self._places)
 
     def __call__(self, samples: Samples, pixels: Array | Sink, account: Account, progress: Progress) -> None:

@@ -77,9 +77,7 @@ class StreamedRunner(Runner):
         self._stages, passes = {}, range(len(course.passes))
         for worker in self.workers:
             host_left = (team.host_bytes - course.work_bytes) // len(workers)
-            if worker.is_host:
-                host_left //= len(passes)
-            else:
+            if not worker.is_host:
                 check_fits(course.least_spare_bytes(worker), team.budget(worker), worker.name)
             spare = spare_bytes(worker, team.budget(worker), host_left)
             self._stages[worker] = [Stage(worker, course, number, spare) for number in passes]

@@ -37,7 +37,8 @@ class Worker:
 
     def __init__(self, name: str, label: str, limit: int | None, sharers: int = 1, spared_cores: int = 0) -> None:
         self.name, self.label, self.is_host = name, label, name == "cpu"
-        self.origin, self.retired = self, False
+        self.retired = False
+        self._origin: Worker | None = None
         self._limit, self._sharers, self._spared_cores = limit, sharers, spared_cores
         self._space: Array | None = None
 
@@ -54,13 +55,18 @@ class Worker:
         return min(free, self._limit or free) // self._sharers
 
     @property
+    def origin(self) -> "Worker":
+        """The worker whose twin this is, or itself. A stored reference to itself would delay freeing its memory."""
+        return self._origin or self
+
+    @property
     def failed(self) -> bool:
         return self.origin.retired
 
     def twin(self, spared_cores: int = 0) -> "Worker":
         """Another on the same device with streams and scratch of its own, which fails and is accounted with this."""
         twin = Worker(self.name, self.label, self._limit, self._sharers, spared_cores)
-        twin.origin = self.origin
+        twin._origin = self.origin
         return twin
 
     def space(self, shape: tuple[int, int], dtype: np.dtype[Any]) -> Array:

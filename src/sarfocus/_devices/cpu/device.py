@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sarfocus._devices.cpu.merge import CpuMerge
-from sarfocus._devices.cpu.passes import CpuPass
+from sarfocus._devices.cpu.passes import CpuPass, Scratch
 from sarfocus._devices.cpu.spreading import CpuSpreading
 from sarfocus._devices.cpu.tiles import CpuTiles
 from sarfocus._devices.host_memory import aligned_empty, free_host_bytes
@@ -22,7 +22,7 @@ class CpuDevice:
     is_host = True
 
     def __init__(self, threads: int | None = None) -> None:
-        self.threads = threads or core_count()
+        self.threads, self._scratch = threads or core_count(), Scratch()
         self.description = f"{self.threads} thread{'s' if self.threads > 1 else ''}"
 
     def free_bytes(self) -> int:
@@ -35,7 +35,7 @@ class CpuDevice:
         return nullcontext()
 
     def prepare_pass(self, work: Pass, shape: tuple[int, int], dtype: np.dtype[Any], spare_bytes: int) -> CpuPass:
-        return CpuPass(work, shape, dtype, spare_bytes, self.threads)
+        return CpuPass(work, shape, dtype, spare_bytes, self.threads, self._scratch)
 
     def prepare_tiles(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> CpuTiles:
         return CpuTiles(work, dtype, spare_bytes, self, self.threads)

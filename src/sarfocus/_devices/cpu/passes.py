@@ -24,11 +24,24 @@ _BLOCK_BYTES_A_THREAD, _SMALLEST_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 1 << 18, 1 
 _BUFFERS, _LINES_A_THREAD = 2.5, 40
 
 
+class Scratch:
+    """The threads' buffers, which all of a device's passes share. Each grows to the most asked of it."""
+
+    def __init__(self) -> None:
+        self._memory: dict[tuple[int, int], NDArray[Any]] = {}
+
+    def array(self, worker: int, side: int, shape: tuple[int, int], dtype: np.dtype[Any]) -> NDArray[Any]:
+        size, memory = shape[0] * shape[1], self._memory.get((worker, side))
+        if memory is None or memory.size < size or memory.dtype != dtype:
+            memory = self._memory[worker, side] = aligned_empty((size,), dtype)
+        return memory[:size].reshape(shape)
+
+
 class CpuPass:
     def __init__(
-        self, work: Pass, shape: tuple[int, int], dtype: np.dtype[Any], spare_bytes: int, threads: int
+        self, work: Pass, shape: tuple[int, int], dtype: np.dtype[Any], spare_bytes: int, threads: int, scratch: Scratch
     ) -> None:
-        self._axis, self._dtype = work.axis, dtype
+        self._axis, self._dtype, self._scratch = work.axis, dtype, scratch
         self._length = length = shape[work.axis]
         self._operations: list[_CpuOperation] = []
         copies = []
@@ -41,14 +54,12 @@ class CpuPass:
             if copies[end] and isinstance(self._operations[inner], LaneTransform):
                 del self._operations[end]
 
-        self._longest = max(work.lengths(self._length))
-        line_bytes = self._longest * dtype.itemsize
+        line_bytes = max(work.lengths(self._length)) * dtype.itemsize
         self._threads = threads = max(1, min(threads, spare_bytes // (_LINES_A_THREAD * line_bytes)))
         share_bytes = shape[1 - work.axis] * line_bytes // (4 * threads)
         wanted_bytes = min(_BLOCK_BYTES_A_THREAD * threads, share_bytes, _LARGEST_BLOCK_BYTES)
         block_bytes = min(max(wanted_bytes, _SMALLEST_BLOCK_BYTES), int(spare_bytes / threads / _BUFFERS))
         self._block_lines = WIDTH * max(1, block_bytes // (WIDTH * line_bytes))
-        self._scratch: dict[int, NDArray[Any]] = {}
 
     def _prepare(self, operation: Operation, length: int) -> _CpuOperation:
         if isinstance(operation, Move):
@@ -77,7 +88,8 @@ class CpuPass:
                     side = 1 - side if in_scratch and not operation.in_place else side
                     target = self._buffer(worker, side, block, operation.length)
                 if isinstance(operation, LaneTransform):
-                    operation(current, target, self._buffer(worker, 1 - side, block, operation.length))
+                    working = self._buffer(worker, 1 - side, range(WIDTH), operation.length + SPARE_SAMPLES)
+                    operation(current, target, working)
                 else:
                     operation(current, target, block)
                 current, in_scratch = target, True
@@ -85,8 +97,4 @@ class CpuPass:
         spread(run_block, cut(lines, self._block_lines), self._threads, progress)
 
     def _buffer(self, worker: int, side: int, lines: range, length: int) -> NDArray[Any]:
-        key = 2 * worker + side
-        if key not in self._scratch:
-            size = self._block_lines * self._longest + WIDTH * SPARE_SAMPLES
-            self._scratch[key] = aligned_empty((size,), self._dtype)
-        return self._scratch[key][: len(lines) * length].reshape(self._axis.shape(len(lines), length))
+        return self._scratch.array(worker, side, self._axis.shape(len(lines), length), self._dtype)

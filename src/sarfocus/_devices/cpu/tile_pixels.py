@@ -41,7 +41,8 @@ def new_scratch(offset_type: np.dtype[Any], real: np.dtype[Any]) -> Scratch:
 @inlined
 def arrange(tile: Any, details: Any, layout: Any, first: Any, last: Any, scratch: Any) -> int:
     """Fill the planes for the pulses from `first` to `last`, and clear the sums. Gives the number of lanes used."""
-    count, order = 0, scratch.order
+    # A literal 0 would have the functions below compiled twice.
+    count, order = int(tile.rows) * 0, scratch.order
     for row in range(0, tile.rows, 4):
         for column in range(0, tile.columns, 4):
             for lane in range(WIDTH):

@@ -1,0 +1,65 @@
+"""The manual's commands and examples run, and its links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from commands import output_of
+from matplotlib.image import imread
+from typer.main import get_command
+
+import sarfocus
+from sarfocus._cli.main import app
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def text_of(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```", text_of(page), re.MULTILINE | re.DOTALL)
+    assert found
+    return "\n".join(found)
+
+
+def test_the_readme(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for line in blocks("README.md", "console").splitlines():
+        assert output_of(*shlex.split(line)[1:])
+    exec(blocks("README.md", "python"), names := {})
+    assert names["image"].grid == sarfocus.read("image.h5").grid
+
+
+def test_the_python_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks("docs/python.md", "python"), {})
+
+
+@pytest.mark.parametrize(("name", "windows_broadening"), [("airborne", 1), ("rail", 1.336), ("spotlight", 1.626)])
+@pytest.mark.long
+def test_a_demo_gives_sharp_points_and_a_picture(name, windows_broadening, tmp_path):
+    out = output_of("demo", name, "-o", tmp_path)
+    broadenings = [float(line.split()[-3]) for line in out.splitlines() if "(m)" in line]
+    assert broadenings == pytest.approx([windows_broadening] * 6, abs=0.05)
+    assert imread(tmp_path / f"{name}.png").std() > 0.05
+
+
+def test_every_name_and_flag_is_in_the_reference():
+    assert [name for name in sarfocus.__all__ if f"`{name}" not in text_of("docs/python.md")] == []
+    flags = {max(each.opts, key=len) for command in get_command(app).commands.values() for each in command.params}
+    reference = text_of("docs/commands.md") + text_of("docs/monitoring.md")
+    assert [flag for flag in flags - {"--output"} if flag.startswith("--") and flag not in reference] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for name, anchor in re.findall(r"\]\((?!http)([\w./-]*)(?:#([\w-]+))?\)", text_of(page)):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", text_of(target), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
