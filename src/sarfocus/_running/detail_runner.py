@@ -41,12 +41,12 @@ from sarfocus._running.streamed import beside_each_other
 from sarfocus._running.team import Team
 from sarfocus._running.tile_crews import ClusterCrew, Crew, Order
 from sarfocus._running.tile_runner import TileJob
-from sarfocus._running.tile_ways import useful_rates
+from sarfocus._running.tile_ways import PIXELS_A_SAMPLE, useful_rates
 from sarfocus._running.workers import Worker
 
 _COPY = Pass(Axis.RANGE, (), "the image")
-# In pixel-pulses: compressing a sample, and interpolating and searching a pixel.
-_A_SAMPLE, _A_PIXEL = 40, 60
+# In pixel-pulses: interpolating and searching a pixel.
+_A_PIXEL = 60
 
 
 @dataclass(frozen=True)
@@ -169,7 +169,7 @@ class DetailRunner(Runner):
     def _pays(self, between: Coarse, doubtful: Any) -> bool:
         """Whether a closer look costs less than it saves, if it clears two doubtful tiles in three."""
         saved = self._work.costs(range(self._work.shape[0]))[doubtful.ravel()].sum() * 2 / 3
-        cost = _A_SAMPLE * len(between.pulses) * len(between.samples) + _A_PIXEL * math.prod(self._shape)
+        cost = PIXELS_A_SAMPLE * len(between.pulses) * len(between.samples) + _A_PIXEL * math.prod(self._shape)
         return bool(
             cost < saved and cost + between.work.costs(between.pulses)[between.tiles_for(doubtful)].sum() < saved
         )

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from sarfocus._algorithms.factorised import NotFactorisable, factorised, factorised_cost_ns
-from sarfocus._algorithms.looks import look_at
 from sarfocus._devices.factorised import ample_host_bytes
 from sarfocus._model.merges import FactorisedWork
 from sarfocus._running.jobs import Request
@@ -34,7 +33,11 @@ class FactorisedJob(TileJob):
 
 def factorised_job(request: Request) -> FactorisedJob:
     """It may raise `NotFactorisable`."""
-    looks = look_at(request.acquisition, request.grid)
+    return _factorised(TileJob(request))
+
+
+def _factorised(exact: TileJob) -> FactorisedJob:
+    request, looks = exact.request, exact.looks
     return FactorisedJob(request, factorised(looks, request.grid, request.window, request.dtype, request.real_samples))
 
 
@@ -43,7 +46,7 @@ def factorised_if_it_pays(exact: TileJob) -> FactorisedJob | None:
     if exact.cost < _WORTH_FACTORISING_NS or exact.request.dtype.itemsize > 8:
         return None
     try:
-        job = factorised_job(exact.request)
+        job = _factorised(exact)
     except NotFactorisable:
         return None
     return job if job.cost * _LEAST_GAIN < exact.cost else None

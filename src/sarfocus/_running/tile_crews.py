@@ -27,6 +27,7 @@ from sarfocus._running.scheduler import Pace
 from sarfocus._running.schedules import Schedule, longest_first, owners_of
 from sarfocus._running.shipping import Parcel
 from sarfocus._running.team import Team
+from sarfocus._running.tile_ways import uploaded_bytes
 from sarfocus._running.workers import Worker
 
 _SHARES_A_SLOT = 2
@@ -92,8 +93,7 @@ class Crew:
             self._prepared[number, work].run(samples, pixels, order.tiles, order.pulses, progress)
         effort = Effort([(started, time.perf_counter())], float(order.costs.sum()))
         if not worker.is_host:
-            pulse_bytes = samples.shape[1] * samples.components * samples.stored_dtype.itemsize
-            effort.bytes_up = 0 if samples.on_gpu else len(work.pulses_of(order.tiles, order.pulses)) * pulse_bytes
+            effort.bytes_up = uploaded_bytes(samples, work.pulses_of(order.tiles, order.pulses))
             effort.bytes_down = 0 if is_on_gpu(pixels) else pixels.nbytes * len(order.tiles) // work.tiling.count
         account.add(worker.label, effort)
         return effort

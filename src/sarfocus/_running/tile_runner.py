@@ -32,20 +32,20 @@ class TileJob:
 
     @cached_property
     def warnings(self) -> list[str]:
-        if not self._looks.seen.size and not self.work.costs(range(self.work.shape[0])).any():
+        if not self.looks.seen.size and not self.work.costs(range(self.work.shape[0])).any():
             return [UNSEEN]
-        return grid_faults(self._looks, self.request.grid, self.request.real_samples)
+        return grid_faults(self.looks, self.request.grid, self.request.real_samples)
 
     @property
     def cost(self) -> float:
         """A rough time on one core, in nanoseconds."""
-        return rough_cost_ns(self._looks, self.request.grid) * sweep_parts(self._looks, self.request.dtype)
+        return rough_cost_ns(self.looks, self.request.grid) * sweep_parts(self.looks, self.request.dtype)
 
     @property
     def memory_bytes(self) -> int:
         """The image, the offsets of pixels that are not on a flat lattice, and a block's tables."""
         grid, acquisition, itemsize = self.request.grid, self.request.acquisition, self.request.dtype.itemsize
-        is_lattice = np.ptp(self._looks.steps_m, axis=0).max() < 1e-6 if self._looks.seen.size else True
+        is_lattice = np.ptp(self.looks.steps_m, axis=0).max() < 1e-6 if self.looks.seen.size else True
         offsets = 0 if is_lattice and not isinstance(grid.terrain, np.ndarray) else 3 * itemsize // 2
         tables = min(_TABLE_BYTES, 10 * acquisition.pulses * acquisition.per_pulse * itemsize)
         return math.prod(grid.shape) * (itemsize + offsets) + tables
@@ -54,7 +54,7 @@ class TileJob:
         return tile_runner(self.work, self.request.dtype, team, samples)
 
     @cached_property
-    def _looks(self) -> Looks:
+    def looks(self) -> Looks:
         return look_at(self.request.acquisition, self.request.grid)
 
 

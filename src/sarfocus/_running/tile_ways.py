@@ -31,7 +31,7 @@ from sarfocus._running.team import Team
 from sarfocus._running.workers import Worker
 
 # Each band compresses its pulses anew. A sample of that costs as much as this many pixels.
-_PIXELS_A_SAMPLE = 40
+PIXELS_A_SAMPLE = 40
 _MOST_BLOCKS, _FEWEST_BLOCKS_A_WORKER = 128, 4
 _AMPLE_TABLE_BYTES = 1 << 28
 # About a second on a large GPU. Less is done there before other devices are started and measured.
@@ -42,7 +42,7 @@ _LEAST_USEFUL_SHARE, _TRIAL_SECONDS = 0.1, 0.04
 def bands(work: TileWork, rows: range, most_rows: int, fewest: int) -> tuple[list[range], list[float]]:
     """These rows in bands of at most `most_rows`, and in at least `fewest` if there are enough, with their costs."""
     width, tile_rows = work.tiling.grid.shape[1], work.tiling.tile_shape[0]
-    worthwhile = max(2 * _PIXELS_A_SAMPLE * work.shape[1] // width, len(rows) // _MOST_BLOCKS, work.rows_together)
+    worthwhile = max(2 * PIXELS_A_SAMPLE * work.shape[1] // width, len(rows) // _MOST_BLOCKS, work.rows_together)
     blocks = cut(rows, max(1, min(most_rows, worthwhile, len(rows) // fewest) // tile_rows) * tile_rows)
     costs = work.costs(range(work.shape[0]))
     return blocks, [float(costs[tiles_of(work, each)].sum() + len(each) * width) for each in blocks]
@@ -57,6 +57,11 @@ def tiles_of(work: TileWork, rows: range) -> Indices:
 def row_bytes(work: TileWork, dtype: np.dtype[Any]) -> int:
     """Of a row's pixels, and of their offsets from their tiles' centres."""
     return work.tiling.grid.shape[1] * (dtype.itemsize + work.tiling.planes * work.offset_type(dtype).itemsize)
+
+
+def uploaded_bytes(samples: Samples, pulses: range) -> int:
+    """What it takes to bring these pulses to a GPU."""
+    return 0 if samples.on_gpu else len(pulses) * samples.shape[1] * samples.components * samples.stored_dtype.itemsize
 
 
 class _Projection:
@@ -79,8 +84,7 @@ class _Projection:
         self.form(samples, pixels, rows, range(len(samples)), progress)
         effort = Effort([(started, time.perf_counter())], float(self._costs[tiles].sum()))
         if not self._worker.is_host:
-            pulse_bytes = samples.shape[1] * samples.components * samples.stored_dtype.itemsize
-            effort.bytes_up = 0 if samples.on_gpu else len(work.pulses_of(tiles, range(len(samples)))) * pulse_bytes
+            effort.bytes_up = uploaded_bytes(samples, work.pulses_of(tiles, range(len(samples))))
             effort.bytes_down = 0 if is_on_gpu(pixels) else pixels.nbytes
         account.add(self._worker.label, effort)
         check_finite(pixels[:: work.tiling.tile_shape[0], :: work.tiling.tile_shape[1]])

@@ -5,10 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from sarfocus._cli.demos.folder import claimed
-from sarfocus._cli.demos.steps import announce, point_at, simulate_copy
-from sarfocus._cli.focus import focus
-from sarfocus._cli.measure import measure
-from sarfocus._cli.show import show
+from sarfocus._cli.demos.steps import focus_show_and_measure, point_at, simulate_copy
 from sarfocus._formats.output import replacing
 
 _FILES = ("spotlight.toml", "spotlight-track.csv", "spotlight-echoes.h5", "spotlight-image.h5", "spotlight.png")
@@ -20,12 +17,7 @@ def run(folder: Path) -> None:
     with claimed(folder, *_FILES) as (scene, track, echoes, image, picture):
         _write_track(track)
         simulate_copy(scene, echoes)
-        announce("focus", echoes, f"--x={_X}", f"--y={_Y}", "--window=hann", "-o", image)
-        focus([echoes], str(image), x=_X, y=_Y, window="hann")
-        announce("show", image, "-o", picture)
-        show(image, picture)
-        announce("measure", image, "--points=3")
-        measure(image, most=3)
+        focus_show_and_measure(echoes, image, picture, x=_X, y=_Y, window="hann")
     point_at(picture, scene)
 
 
