@@ -8,7 +8,7 @@ import numpy as np
 import sarfocus
 from benchmarks.backprojection import CASES, noise, planned
 from benchmarks.timing import gpu, in_ms, print_table, release_memory, seconds
-from sarfocus._formats.scene import scene_of
+from sarfocus._formats.descriptions.scene import scene_of
 from sarfocus._model.scene import Scene
 from sarfocus._running.courses import quietly
 from sarfocus._running.team import Team

@@ -235,7 +235,7 @@ def test_what_sicd_cannot_hold_is_refused(tmp_path, case):
 
 def test_a_missing_extra_is_named(tmp_path, case, monkeypatch):
     monkeypatch.setitem(sys.modules, "rasterio", None)
-    monkeypatch.delitem(sys.modules, "sarfocus._formats.geotiff", raising=False)
+    monkeypatch.delitem(sys.modules, "sarfocus._formats.exports.geotiff", raising=False)
     with pytest.raises(sarfocus.InputError, match=r'pip install "sarfocus\[geotiff\]"'):
         sarfocus.write(case("plane")[0], tmp_path / "a.tif")
 

@@ -6,8 +6,8 @@ from descriptions import COMPRESSED, ECHO, FMCW, RAIL, STEPPED, describe, refusa
 from numpy.testing import assert_allclose, assert_array_equal
 
 import sarfocus
+from sarfocus._formats.descriptions.scene import read_scene
 from sarfocus._formats.files import read_echoes, read_image
-from sarfocus._formats.scene import read_scene
 from sarfocus._model.scene import Target
 
 LINE = {"speed_m_per_s": 100, "prf_hz": 500}

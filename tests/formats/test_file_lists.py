@@ -4,7 +4,7 @@ from descriptions import ECHO, describe, refusal
 from numpy.testing import assert_array_equal
 
 import sarfocus
-from sarfocus._formats import file_lists
+from sarfocus._formats.samples import file_lists
 
 
 def save(folder, names):

@@ -6,7 +6,7 @@ from scipy.integrate import cumulative_trapezoid
 from truth import compressed_echoes, error_db
 
 import sarfocus
-from sarfocus._formats.scene import read_scene
+from sarfocus._formats.descriptions.scene import read_scene
 from sarfocus._simulation.scenes import simulate_scene
 
 LINE = {"speed_m_per_s": 100, "prf_hz": 500, "height_m": 900}

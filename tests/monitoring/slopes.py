@@ -6,7 +6,7 @@ import numpy as np
 from truth import C
 
 from sarfocus import PolarGrid
-from sarfocus._formats.site import read_site
+from sarfocus._formats.descriptions.site import read_site
 from sarfocus._monitoring.series import Series
 from sarfocus._monitoring.tracker import IncoherentScan
 from sarfocus._monitoring.view import View

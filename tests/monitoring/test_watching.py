@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from slopes import displacements, read_rows, write_site
 
-from sarfocus._formats.clock import Clock
+from sarfocus._formats.descriptions.clock import Clock
 from sarfocus._monitoring import journal
 from sarfocus._monitoring.arrivals import Ledger
 

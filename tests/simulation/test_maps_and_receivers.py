@@ -12,7 +12,7 @@ from truth import coherence, error_db
 
 import sarfocus
 from sarfocus._cli.main import main
-from sarfocus._formats.scene import read_scene
+from sarfocus._formats.descriptions.scene import read_scene
 
 LEVELS = np.arange(12, dtype=np.uint8).reshape(3, 4) * 20
 TARGET = {"x_m": 190, "y_m": 4000, "amplitude": 5}
@@ -139,7 +139,7 @@ def test_a_lone_target_is_not_clipped():
 
 
 def test_the_command_writes_echoes_larger_than_memory_in_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr("sarfocus._formats.stored._BLOCK_SAMPLES", 1 << 16)
+    monkeypatch.setattr("sarfocus._formats.arrays.stored._BLOCK_SAMPLES", 1 << 16)
     monkeypatch.setenv("SARFOCUS_THREADS", "1")
     np.save(tmp_path / "map.npy", noise(8, 8))
     path = saved(tmp_path / "scene.toml", scene("map.npy", size=(2048, 2048), samples={"bits": 10}))

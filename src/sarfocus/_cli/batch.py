@@ -19,7 +19,7 @@ from sarfocus._cli.focusing import Focusing
 from sarfocus._cli.messages import say
 from sarfocus._cli.results import shown
 from sarfocus._formats.files import read_echoes
-from sarfocus._formats.image_files import stored_order
+from sarfocus._formats.native.image_files import stored_order
 from sarfocus._formats.output import check_output
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError

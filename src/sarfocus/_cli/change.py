@@ -34,8 +34,8 @@ def change(
     channel: Channel = None,
 ) -> None:
     """Find what changed between two recordings, or two images on one grid."""
-    from sarfocus._formats.change_files import place_table
     from sarfocus._formats.files import read
+    from sarfocus._formats.native.change_files import place_table
     from sarfocus._formats.output import check_output
     from sarfocus._model.echoes import Echoes
     from sarfocus._model.image import Image
@@ -83,8 +83,8 @@ def change(
 
 def _save(comparison: "Comparison", folder: Path, names: tuple[str, ...], title: str) -> None:
     """No file takes its name until all are written."""
-    from sarfocus._formats.change_files import write_maps, write_places
-    from sarfocus._formats.native import write_native
+    from sarfocus._formats.native.change_files import write_maps, write_places
+    from sarfocus._formats.native.layout import write_native
     from sarfocus._formats.output import replacing
     from sarfocus._quality.change_picture import change_figure
 

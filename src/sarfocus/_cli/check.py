@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from sarfocus._cli.facts import Facts, facts_of
-from sarfocus._formats.acquisition_tables import ACQUISITION_TABLES
-from sarfocus._formats.description import described_echoes
+from sarfocus._formats.descriptions.acquisition_tables import ACQUISITION_TABLES
+from sarfocus._formats.descriptions.description import described_echoes
 from sarfocus._formats.files import read_echoes
 from sarfocus._formats.keys import read_toml, section
 from sarfocus._formats.reading import FileError

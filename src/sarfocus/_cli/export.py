@@ -18,7 +18,7 @@ def export(
     heading: Annotated[float | None, Option(metavar="DEGREES", help="Of +x, from north. Else 90: east.")] = None,
 ) -> None:
     """Write an image as SICD, or as a GeoTIFF placed on the map."""
-    from sarfocus._formats.exporting import export_image
+    from sarfocus._formats.exports.exporting import export_image
     from sarfocus._formats.files import read_image
     from sarfocus._formats.output import check_output
     from sarfocus._formats.reading import naming

@@ -7,7 +7,7 @@ from typing import Any
 
 from sarfocus._cli.facts import removal, removal_text
 from sarfocus._cli.results import pace, shown
-from sarfocus._formats.image_files import image_file
+from sarfocus._formats.native.image_files import image_file
 from sarfocus._formats.reading import naming
 from sarfocus._model.echoes import Echoes
 from sarfocus._running.planning import plan

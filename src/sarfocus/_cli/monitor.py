@@ -20,7 +20,7 @@ def monitor(
     devices: Annotated[str, Option(metavar="LIST", help="As for focus.")] = "auto",
 ) -> None:
     """Follow the displacement of a slope or a structure through a ground-based radar's scans, and raise alarms."""
-    from sarfocus._formats.site import read_site
+    from sarfocus._formats.descriptions.site import read_site
     from sarfocus._monitoring.journal import claimed
     from sarfocus._monitoring.monitor import Monitor
 

@@ -21,15 +21,15 @@ def simulate(
     scratch: Annotated[Path | None, Option(metavar="FOLDER", help="For scratch space. Else the output's.")] = None,
 ) -> None:
     """Simulate the echoes of point targets and reflectivity maps."""
+    from sarfocus._formats.descriptions.scene import read_scene
     from sarfocus._formats.files import write
     from sarfocus._formats.output import check_output
     from sarfocus._formats.reading import naming
-    from sarfocus._formats.scene import read_scene
     from sarfocus._simulation.scenes import simulate_scene
 
     scene = read_scene(path)
     if output.suffix.lower() == ".cphd":
-        from sarfocus._formats.cphd_writing import check_writable
+        from sarfocus._formats.exports.cphd_writing import check_writable
 
         check_output(output, scene.origin.files)
         with naming(path):

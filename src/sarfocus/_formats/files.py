@@ -6,12 +6,12 @@ from pathlib import Path
 
 import h5py
 
-from sarfocus._formats.exporting import GEOTIFF_SUFFIXES, SICD_SUFFIXES, export_image
-from sarfocus._formats.hdf5 import opened
-from sarfocus._formats.native import is_native, read_native, write_native
+from sarfocus._formats.arrays.hdf5 import opened
+from sarfocus._formats.arrays.stacking import stack
+from sarfocus._formats.exports.exporting import GEOTIFF_SUFFIXES, SICD_SUFFIXES, export_image
+from sarfocus._formats.native.layout import is_native, read_native, write_native
 from sarfocus._formats.output import PathName, check_output, replacing
 from sarfocus._formats.reading import naming, reading
-from sarfocus._formats.stacking import stack
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError
 from sarfocus._model.image import Image
@@ -49,7 +49,7 @@ def read_echoes(
                 raise InputError("It is given twice. Name each input once.")
         recordings[each.resolve()] = value
     if len(paths) > 1 and all(each.suffix.lower() == ".mat" for each in paths):
-        from sarfocus._formats.gotcha import in_azimuth_order
+        from sarfocus._formats.products.gotcha import in_azimuth_order
 
         return stack(in_azimuth_order(list(recordings.values())))
     return stack(list(recordings.values()))
@@ -97,7 +97,7 @@ def write(
         raise InputError(f"{path}: origin, heading and decibels are for an image written as .sicd or .tif.")
     with replacing(path) as temporary:
         if suffix == ".cphd" and isinstance(value, Echoes):
-            from sarfocus._formats.cphd_writing import write_cphd
+            from sarfocus._formats.exports.cphd_writing import write_cphd
 
             write_cphd(value, temporary)
         else:
@@ -119,7 +119,7 @@ def _read_one(path: Path, channel: str | int | None = None, phase_sign: int | No
         with path.open("rb") as start:
             is_cphd = suffix == ".cphd" or start.read(5) == b"CPHD/"
         if is_cphd:
-            from sarfocus._formats.cphd import read_cphd
+            from sarfocus._formats.products.cphd import read_cphd
 
             return read_cphd(path, channel, phase_sign)
         if phase_sign is not None:
@@ -129,7 +129,7 @@ def _read_one(path: Path, channel: str | int | None = None, phase_sign: int | No
                 if is_native(file) and channel is None:
                     return read_native(file, path)
                 if product := file.get("science/LSAR/RRSD") or file.get("science/SSAR/RRSD"):
-                    from sarfocus._formats.nisar import read_nisar
+                    from sarfocus._formats.products.nisar import read_nisar
 
                     return read_nisar(product, path, channel)
         if channel is not None:
@@ -137,11 +137,11 @@ def _read_one(path: Path, channel: str | int | None = None, phase_sign: int | No
         if suffix in (*SICD_SUFFIXES, *GEOTIFF_SUFFIXES):
             raise InputError("SICD and GeoTIFF are written, but not read. Give the .h5 image, or the recording.")
         if suffix == ".toml":
-            from sarfocus._formats.description import read_description
+            from sarfocus._formats.descriptions.description import read_description
 
             return read_description(path)
         if suffix == ".mat":
-            from sarfocus._formats.gotcha import read_gotcha
+            from sarfocus._formats.products.gotcha import read_gotcha
 
             if (echoes := read_gotcha(path)) is not None:
                 return echoes

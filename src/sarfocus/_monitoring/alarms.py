@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from scipy import spatial
 
-from sarfocus._formats.clock import Clock
-from sarfocus._formats.site import Threshold
+from sarfocus._formats.descriptions.clock import Clock
+from sarfocus._formats.descriptions.site import Threshold
 from sarfocus._model.values import Floats
 from sarfocus._monitoring.forecast import Forecast, forecast
 from sarfocus._monitoring.points import Points

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self, TypeAlias
 
-from sarfocus._formats.clock import Clock
-from sarfocus._formats.site import Site
+from sarfocus._formats.descriptions.clock import Clock
+from sarfocus._formats.descriptions.site import Site
 
 Signature: TypeAlias = list[int]
 """Files, bytes and the last change in nanoseconds. It stays the same once a scan has been written."""

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import interpolate, spatial
 
 from sarfocus._algorithms.extents import windows_m
+from sarfocus._formats.descriptions.site import Site
 from sarfocus._formats.reading import naming
-from sarfocus._formats.site import Site
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError, notices

@@ -15,8 +15,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sarfocus._formats.descriptions.site import Site, program
 from sarfocus._formats.output import replacing
-from sarfocus._formats.site import Site, program
 from sarfocus._model.errors import InputError, notices
 from sarfocus._monitoring.state import State, load_state, save_state
 from sarfocus._monitoring.tables import HEADINGS

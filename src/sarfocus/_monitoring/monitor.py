@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
-from sarfocus._formats.clock import utc_text
+from sarfocus._formats.descriptions.clock import utc_text
+from sarfocus._formats.descriptions.site import Site
 from sarfocus._formats.reading import naming
-from sarfocus._formats.site import Site
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError, notices
 from sarfocus._model.values import Array

@@ -12,8 +12,8 @@ import numpy as np
 from matplotlib.image import imsave
 from scipy import ndimage
 
+from sarfocus._formats.descriptions.site import Site
 from sarfocus._formats.output import replacing
-from sarfocus._formats.site import Site
 from sarfocus._model.grids import spacing
 from sarfocus._model.values import Array
 from sarfocus._monitoring.alarms import Event, forecast_words, point_forecast

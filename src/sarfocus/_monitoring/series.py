@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.path import Path as Polygon
 from numpy.typing import NDArray
 
-from sarfocus._formats.site import Site
+from sarfocus._formats.descriptions.site import Site
 from sarfocus._model.grids import spacing
 from sarfocus._model.values import Floats
 from sarfocus._monitoring.alarms import Condition, Event, changes, reviewed

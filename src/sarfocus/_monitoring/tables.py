@@ -9,8 +9,8 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from sarfocus._formats.descriptions.site import Site
 from sarfocus._formats.output import replacing
-from sarfocus._formats.site import Site
 from sarfocus._model.values import Floats
 from sarfocus._monitoring.alarms import point_forecast
 from sarfocus._monitoring.series import Series

@@ -10,8 +10,8 @@ import numpy as np
 from sarfocus._devices.choice import device_names
 from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import core_count, cut, spread
+from sarfocus._formats.descriptions.scene import read_scene, scene_of
 from sarfocus._formats.reading import naming
-from sarfocus._formats.scene import read_scene, scene_of
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError, notices
 from sarfocus._model.samples import Encoding, Samples

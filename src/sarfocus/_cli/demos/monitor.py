@@ -11,8 +11,8 @@ from sarfocus._cli.demos.folder import claimed
 from sarfocus._cli.demos.steps import announce
 from sarfocus._cli.monitor import monitor
 from sarfocus._cli.results import shown
+from sarfocus._formats.descriptions.site import Site, read_site
 from sarfocus._formats.output import replacing
-from sarfocus._formats.site import Site, read_site
 from sarfocus._model.values import Floats
 from sarfocus._model.waveforms import Stepped
 

@@ -1,0 +1,104 @@
+"""Datasets of HDF5 files: memory-mapped where they are contiguous, and else read block by block."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from sarfocus._formats.arrays.mapping import file_array
+from sarfocus._formats.arrays.stored import components
+from sarfocus._formats.reading import chosen_variable, parsing, reading
+from sarfocus._model.errors import InputError
+from sarfocus._model.samples import Stored
+from sarfocus._model.values import Array
+
+_LARGEST_BAND_BYTES, _BANDS_KEPT = 1 << 27, 2
+_unpacking = threading.Lock()
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[h5py.File]:
+    with reading(path), parsing("HDF5"):
+        try:
+            file = h5py.File(path, "r")
+        except BlockingIOError as error:
+            raise InputError("Another program has the file open for writing. Close it there first.") from error
+        with file:
+            yield file
+
+
+def mapped(dataset: h5py.Dataset) -> NDArray[Any] | None:
+    """A read-only memory map of the dataset, if its bytes lie in the file just as NumPy would hold them."""
+    whole = dataset.size and dataset.id.get_storage_size() == dataset.nbytes
+    if not whole or dataset.id.get_offset() is None or dataset.dtype.hasobject:
+        return None
+    if dataset.id.get_type() != h5py.h5t.py_create(dataset.dtype):
+        return None
+    return file_array(dataset.file.filename, dataset.dtype, dataset.id.get_offset(), dataset.shape)
+
+
+def stored_dataset(dataset: h5py.Dataset, reversed_axes: bool = False) -> Stored:
+    """The dataset as samples. MATLAB writes its arrays with `reversed_axes`."""
+    array = mapped(dataset) if dataset.ndim > 1 else np.asarray(dataset[()])
+    if array is None:
+        return _Chunked(dataset, reversed_axes)
+    stored: Stored = components(array.T if reversed_axes else array)
+    return stored
+
+
+def open_hdf5(path: Path, variable: str | None, reversed_axes: bool = False) -> Stored:
+    with opened(path) as file:
+        if variable and isinstance(file.get(variable), h5py.Dataset):
+            return stored_dataset(file[variable], reversed_axes)
+        names: list[str] = []
+        file.visititems(lambda name, item: names.append(name) if isinstance(item, h5py.Dataset) else None)
+        # MATLAB keeps the contents of cells under names that start with #.
+        names = [name for name in names if not name.startswith("#")]
+        return stored_dataset(file[chosen_variable(variable, names)], reversed_axes)
+
+
+class _Chunked:
+    """A dataset that only HDF5 can read. It holds no open file, so it can be sent to another process.
+
+    HDF5 unpacks a whole chunk for any part of it, so the last bands of chunks are kept for the pulses that come next.
+    """
+
+    def __init__(self, dataset: h5py.Dataset, reversed_axes: bool) -> None:
+        self._path, self._name = Path(dataset.file.filename).absolute(), dataset.name
+        self._reversed_axes = reversed_axes
+        outline = np.broadcast_to(np.zeros((), dataset.dtype), dataset.shape)
+        view = components(outline.T if reversed_axes else outline)
+        self.shape: tuple[int, ...] = view.shape
+        self.dtype: np.dtype[Any] = view.dtype
+        height = (dataset.chunks or (1,))[-1 if reversed_axes else 0]
+        self._height = height if height * view[:1].nbytes <= _LARGEST_BAND_BYTES else 1
+        self._bands: dict[tuple[int, range], Array] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_bands": {}}
+
+    def __getitem__(self, block: tuple[slice, slice], /) -> Array:
+        pulses, height = range(self.shape[0])[block[0]], self._height
+        if not 0 < len(pulses) < height or pulses.step != 1:
+            return self._read(block)
+        firsts = range(pulses.start // height * height, pulses.stop, height)
+        return np.concatenate([self._band(at, block[1])[max(pulses.start - at, 0) : pulses.stop - at] for at in firsts])
+
+    def _band(self, first: int, samples: slice) -> Array:
+        key = first, range(self.shape[1])[samples]
+        with _unpacking:
+            if key not in self._bands:
+                if len(self._bands) == _BANDS_KEPT:
+                    del self._bands[next(iter(self._bands))]
+                self._bands[key] = self._read((slice(first, first + self._height), samples))
+            return self._bands[key]
+
+    def _read(self, block: tuple[slice, slice]) -> Array:
+        with opened(self._path) as file:
+            dataset = file[self._name]
+            return components(dataset[..., block[1], block[0]].T if self._reversed_axes else dataset[block])

@@ -1,0 +1,142 @@
+"""The tables [waveform], [track] and [beam], which recordings and scenes share."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from sarfocus._formats.descriptions.navigation import NavigationKeys, read_navigation
+from sarfocus._formats.descriptions.orbits import OrbitKeys, read_orbit_table
+from sarfocus._formats.descriptions.pulse_times import pulse_times
+from sarfocus._formats.keys import FileName, Keys, Section, build, check_names, field_names, section, validate
+from sarfocus._formats.reading import naming, suggestion
+from sarfocus._formats.samples.contents import Stated
+from sarfocus._formats.samples.file_lists import named_files
+from sarfocus._formats.tables import read_column
+from sarfocus._model.beam import Beam
+from sarfocus._model.errors import InputError
+from sarfocus._model.tracks import ArmTrack, MeasuredTrack, OrbitTrack, RailTrack, StraightTrack, Track
+from sarfocus._model.values import checked_number
+from sarfocus._model.waveforms import WAVEFORMS, Stepped, Waveform
+
+ACQUISITION_TABLES = ("waveform", "track", "beam")
+_SHARED_TRACK_KEYS = ("look", "terrain_height_m", "origin", "heading_deg")
+_TRACK_FORMS: dict[str, type[Track]] = {
+    "speed_m_per_s": StraightTrack,
+    "spacing_m": RailTrack,
+    "arm_m": ArmTrack,
+    "positions": MeasuredTrack,
+    "orbit": OrbitTrack,
+}
+
+
+class _Timed(Keys):
+    pulse_times: FileName
+
+
+@dataclass
+class Folder:
+    """Where a description's paths start, and the files that it has named so far."""
+
+    path: Path
+    files: list[Path] = field(default_factory=list)
+
+    def file(self, name: str) -> Path:
+        self.files.append((self.path / name).absolute())
+        return self.path / name
+
+    def all_files(self, names: list[str]) -> list[Path]:
+        """Each name is a file, a folder or a pattern."""
+        paths = [path for name in names for path in named_files(self.path, name)]
+        self.files += [path.absolute() for path in paths]
+        return paths
+
+
+def read_waveform(document: Section, folder: Folder, pulses: int, stated: Stated | None = None) -> Waveform:
+    """What the files of samples have `stated` fills in the table, and must agree with it."""
+    stated = stated or Stated()
+    table = section(document, "waveform", required=stated.kind is None)
+    if stated.kind and str(table.setdefault("kind", stated.kind)).lower() != stated.kind:
+        raise InputError(f"The files hold {stated.kind} echoes, so [waveform] cannot have another kind. Remove it.")
+    if "kind" not in table:
+        check_names(table, "[waveform]", {"kind", *(name for cls in WAVEFORMS.values() for name in field_names(cls))})
+        raise InputError(f"[waveform] lacks kind. {suggestion('', WAVEFORMS)}")
+    kind = str(table.pop("kind"))
+    if (cls := WAVEFORMS.get(kind.lower())) is None:
+        raise InputError(f"[waveform] cannot have kind = {kind!r}. {suggestion(kind, WAVEFORMS)}")
+    heading = f"[waveform] of kind {cls.kind}"
+    check_names(table, heading, field_names(cls))
+    for name in stated.numbers.keys() & field_names(cls):
+        value = table.setdefault(name, stated.numbers[name][0])
+        stated.check(name, checked_number(name, value), "the files of samples")
+    if isinstance(delays := table.get("first_sample_delay_s"), str) and delays.isprintable():
+        table["first_sample_delay_s"] = read_column(folder.file(delays), pulses, "first_sample_delay_s").values
+    return build(cls, table, heading)
+
+
+def read_track(document: Section, folder: Folder, waveform: Waveform, shape: tuple[int, int], kept: slice) -> Track:
+    """The track of all `shape` = (pulses, per_pulse). Navigation need only cover the pulses that are `kept`."""
+    table = section(document, "track")
+    if isinstance(look := table.get("look"), str):
+        table["look"] = look.lower()
+    keys = {form: field_names(cls) for form, cls in _TRACK_FORMS.items()}
+    keys["positions"] = [*NavigationKeys.model_fields, *_SHARED_TRACK_KEYS]
+    keys["orbit"] = [*OrbitKeys.model_fields, *_SHARED_TRACK_KEYS]
+    keys["speed_m_per_s"].append("pulse_times")
+    check_names(table, "[track]", dict.fromkeys(name for names in keys.values() for name in names))
+    if len(forms := [form for form in _TRACK_FORMS if form in table]) != 1:
+        has = " and ".join(forms) or "none"
+        raise InputError(f"[track] needs exactly one of {', '.join(_TRACK_FORMS)}, but it has {has}.")
+    heading = f"[track] with {forms[0]}"
+    if foreign := [name for name in table if name not in keys[forms[0]]]:
+        raise InputError(f"{heading} has no use for {foreign[0]}. Remove it.")
+    if forms[0] == "speed_m_per_s" and "pulse_times" in table:
+        return _timed_line(table, folder, shape[0])
+    if forms[0] not in ("positions", "orbit"):
+        return build(_TRACK_FORMS[forms[0]], table, heading)
+    shared = {name: table.pop(name) for name in _SHARED_TRACK_KEYS if name in table}
+    if forms[0] == "orbit":
+        orbit = validate(OrbitKeys, table, heading)
+        times_path = folder.file(orbit.pulse_times) if orbit.pulse_times else None
+        times = pulse_times(orbit.prf_hz, orbit.first_pulse_time_s, times_path, shape[0])
+        return read_orbit_table(folder.file(orbit.orbit), times, kept, waveform, shape[1], shared)
+    fields = _measured(validate(NavigationKeys, table, heading), folder, waveform, shape, kept)
+    if fields["origin"] is not None and shared.keys() & {"origin", "heading_deg"}:
+        raise InputError("The positions are latitudes and longitudes, so [track] has no use for origin or heading_deg.")
+    return MeasuredTrack(**(fields | shared))
+
+
+def _timed_line(table: Section, folder: Folder, pulses: int) -> MeasuredTrack:
+    """Steady flight along +x, with pulses at any times."""
+    if "effective_speed_m_per_s" in table:
+        raise InputError("pulse_times cannot go with effective_speed_m_per_s. Give one speed, or the orbit.")
+    heading = "[track] with speed_m_per_s"
+    path = folder.file(validate(_Timed, {"pulse_times": table.pop("pulse_times")}, heading).pulse_times)
+    times = pulse_times(table.get("prf_hz"), None, path, pulses)
+    assert times is not None
+    times.check_digits()
+    line = build(StraightTrack, table | {"prf_hz": 1.0}, heading)
+    positions_m = np.outer(times.elapsed_s, [line.speed_m_per_s, 0, 0]) + np.array([0, 0, line.height_m])
+    shared = {name: getattr(line, name) for name in _SHARED_TRACK_KEYS}
+    return MeasuredTrack(positions_m=positions_m, times_s=times.elapsed_s, **shared)
+
+
+def _measured(keys: NavigationKeys, folder: Folder, waveform: Waveform, shape: tuple[int, int], kept: slice) -> Section:
+    pulses, per_pulse = shape
+    path = folder.file(keys.positions)
+    times_path = folder.file(keys.pulse_times) if keys.pulse_times else None
+    times = pulse_times(keys.prf_hz, keys.first_pulse_time_s, times_path, pulses)
+    # A sweep that falls below 0 Hz is refused later, and must not be blamed on the track's digits.
+    wavelength_m = waveform.wave_speed_m_per_s / max(waveform._band_hz(per_pulse)[0], 1e-9)
+    fields = read_navigation(path, keys.lever_arm_m, times, pulses, kept, wavelength_m)
+    if "reference_range_m" in fields:
+        with naming(path):
+            if not isinstance(waveform, Stepped):
+                raise InputError(f"The column reference_range_m is for stepped echoes, not {waveform.kind}. Remove it.")
+            if waveform.reference_range_m:
+                raise InputError("reference_range_m is both a column here and a key of [waveform]. Keep one.")
+    return fields
+
+
+def read_beam(document: Section) -> Beam:
+    return build(Beam, section(document, "beam", required=False), "[beam]")

@@ -1,0 +1,89 @@
+"""A recording from its TOML description. docs/recordings.md gives every key."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from sarfocus._formats.arrays.stacking import check_alike
+from sarfocus._formats.arrays.stored import as_array_if_plain
+from sarfocus._formats.descriptions.acquisition_tables import (
+    ACQUISITION_TABLES,
+    Folder,
+    read_beam,
+    read_track,
+    read_waveform,
+)
+from sarfocus._formats.keys import Section, read_toml, section, validate
+from sarfocus._formats.products.pulse_faults import checked_for_faults
+from sarfocus._formats.reading import naming, reading
+from sarfocus._formats.samples.background import warn_of_mean, without_empty_scene, without_mean
+from sarfocus._formats.samples.containers import open_files
+from sarfocus._formats.samples.contents import Stated
+from sarfocus._formats.samples.sample_keys import SampleKeys
+from sarfocus._formats.tables import read_column
+from sarfocus._model.echoes import Echoes, Origin
+from sarfocus._model.errors import InputError
+from sarfocus._model.samples import Encoding, Samples, as_samples
+
+# Far more than any receiver's range, and far less than overflows single precision.
+_MOST_GAIN_DB = 300
+
+
+def read_description(path: Path) -> Echoes:
+    with reading(path):
+        document, text = read_toml(path, ("samples", *ACQUISITION_TABLES, "motion", "targets", "reflectivity"))
+        if document.keys() & {"motion", "targets", "reflectivity"}:
+            raise InputError("It describes a scene to simulate, not a recording. Make echoes with sarfocus simulate.")
+        return described_echoes(document, path, text)
+
+
+def described_echoes(document: Section, path: Path, text: str) -> Echoes:
+    """The echoes of the tables [samples], [waveform], [track] and [beam], which the file `path` holds as `text`."""
+    keys = validate(SampleKeys, section(document, "samples"), "[samples]")
+    folder, beam = Folder(path.parent, [path.absolute()]), read_beam(document)
+    samples, stated = _open_samples(keys, folder)
+    pulses, per_pulse = samples.shape
+    kept_pulses, kept_samples = range(*keys.keep_pulses or [pulses]), range(*keys.keep_samples or [per_pulse])
+    waveform = read_waveform(document, folder, pulses, stated)
+    track = read_track(document, folder, waveform, samples.shape, slice(kept_pulses.start, kept_pulses.stop))
+    # The beam comes after the crop: it is checked against the track, which is only known where pulses are kept.
+    echoes = Echoes(samples, waveform, track)._crop(kept_pulses, kept_samples)
+    samples = as_samples(echoes.samples)
+    if keys.removes_mean:
+        samples = without_mean(samples)
+    origin = Origin(tuple(dict.fromkeys(folder.files)), text)
+    echoes = replace(echoes, samples=as_array_if_plain(samples), beam=beam, _origin=origin)
+    if keys.removes_mean:
+        warn_of_mean(echoes._acquisition, samples.is_real)
+    return checked_for_faults(echoes, is_steady="speed_m_per_s" in document["track"])
+
+
+def _open_samples(keys: SampleKeys, folder: Folder) -> tuple[Samples, Stated]:
+    """Every pulse of the files, less any empty scene, and then with its gain."""
+    encoding = Encoding(offset=keys.offset, conjugate=keys.conjugate)
+    paths = folder.all_files(keys.file)
+    contents = open_files(paths, keys)
+    samples = Samples(contents.parts, encoding)
+    if keys.conjugate and samples.is_real:
+        raise InputError(
+            "The samples are real, so conjugate has no effect. For a falling sweep, make the rate negative."
+        )
+    if keys.background and not keys.removes_mean:
+        empty_paths = folder.all_files(keys.background)
+        if keys.sync_channel is not None:
+            # Sweeps that are cut by their edges may differ by a sample from one recording to the next.
+            keys = keys.model_copy(update={"per_pulse": samples.shape[1]})
+        empty_contents = open_files(empty_paths, keys)
+        empty = Samples(empty_contents.parts, encoding)
+        with naming(empty_paths[0]):
+            contents.stated.check_same(empty_contents.stated, paths[0])
+            check_alike(empty.parts[0], samples.parts[0], paths[0])
+            samples = without_empty_scene(samples, empty)
+    if keys.gain_db is None:
+        return samples, contents.stated
+    gains = read_column(folder.file(keys.gain_db), len(samples), "gain_db")
+    if (worst := np.abs(gains.values).max()) > _MOST_GAIN_DB:
+        with naming(gains.path):
+            raise InputError(f"The gains reach {worst:g} dB, which no receiver has. Give decibels, not factors.")
+    return Samples(samples.parts, replace(samples.encoding, gain=10 ** (gains.values / 20))), contents.stated

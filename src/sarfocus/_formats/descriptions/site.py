@@ -1,0 +1,189 @@
+"""A site to monitor: a recording's description whose file is a pattern, with [monitor]. See docs/monitoring.md."""
+
+import hashlib
+import os
+import shlex
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import numpy as np
+from pydantic import BeforeValidator, Field, PositiveFloat
+
+from sarfocus._formats.arrays.mapping import npy_array, unmapped
+from sarfocus._formats.descriptions.acquisition_tables import ACQUISITION_TABLES, read_beam
+from sarfocus._formats.descriptions.clock import Clock
+from sarfocus._formats.descriptions.description import described_echoes
+from sarfocus._formats.keys import FileName, Keys, Section, read_toml, section, validate
+from sarfocus._formats.reading import naming, parsing, reading
+from sarfocus._formats.samples.sample_keys import SampleKeys
+from sarfocus._formats.tables import read_table
+from sarfocus._model.echoes import Echoes
+from sarfocus._model.errors import InputError
+from sarfocus._model.values import Floats, checked_array
+
+_Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
+_Keys = TypeVar("_Keys", bound=Keys)
+_KEYS_THAT_NAME_FILES = ("background", "gain_db", "first_sample_delay_s", "positions", "pulse_times", "terrain")
+# The keys of [monitor] on which the pixels, the times or the displacements already written depend.
+_FIXED_KEYS = ("range_m", "angle_deg", "terrain", "stable_area", "time_format", "time_zone")
+
+
+class NamedPoint(Keys):
+    name: Annotated[str, Field(min_length=1, max_length=200)]
+    x_m: float
+    y_m: float
+    z_m: float | None = None
+
+
+class Threshold(Keys):
+    velocity_mm_per_h: PositiveFloat
+    window_s: PositiveFloat
+
+
+def _words(command: object) -> object:
+    return shlex.split(command, posix=os.name != "nt") if isinstance(command, str) else command
+
+
+class MonitorKeys(Keys):
+    range_m: _Pair
+    angle_deg: _Pair | None = None
+    time_format: str | None = None
+    time_zone: str | None = None
+    interval_s: PositiveFloat | None = None
+    terrain: float | FileName | None = None
+    stable_area: list[Any] | None = None
+    command: Annotated[list[str], Field(min_length=1), BeforeValidator(_words)] | None = None
+    settle_s: PositiveFloat = 2.0
+    silence_s: PositiveFloat | None = None
+    points: list[Section] = Field(default_factory=list)
+    alarms: list[Section] = Field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Site:
+    """`pattern` is relative to the folder of `path`. stable_area: polygons [corner, 2], or none."""
+
+    path: Path
+    document: Section
+    pattern: str
+    keys: MonitorKeys
+    clock: Clock
+    points: list[NamedPoint]
+    thresholds: list[Threshold]
+    stable_area: list[Floats]
+
+    def read_scan(self, name: str) -> Echoes:
+        """The echoes of one match of the pattern, never memory-mapped."""
+        document = self.document | {"samples": self.document["samples"] | {"file": name}}
+        with unmapped(), naming(self.path):
+            return described_echoes(document, self.path, "")
+
+    def side_files(self) -> dict[str, list[Path]]:
+        """By key, the files besides the scans that the images depend on."""
+        files = {}
+        for heading, table in self.document.items():
+            for key in _KEYS_THAT_NAME_FILES:
+                names = table[key] if isinstance(table.get(key), list) else [table.get(key)]
+                paths = [self.path.parent / name for name in names if isinstance(name, str)]
+                files[f"[{heading}] {key}"] = [path for path in paths if os.path.exists(path)]  # noqa: PTH110
+        return {key: paths for key, paths in files.items() if paths}
+
+    def imaging_keys(self) -> dict[str, Any]:
+        """All that must stay the same from the first scan to the last. A file stands as a hash of its contents."""
+        fixed = (*_FIXED_KEYS, *(() if self.keys.time_format else ("interval_s",)))
+        keys = {
+            f"[{heading}] {key}": value
+            for heading, table in self.document.items()
+            for key, value in table.items()
+            if (key in fixed if heading == "monitor" else key != "file")
+        }
+        return keys | {key: f"contents {_digest(paths)}" for key, paths in self.side_files().items()}
+
+    def terrain(self) -> float | Floats | dict[str, Floats] | None:
+        """One height, or one a pixel, or the columns x_m, y_m and z_m of a survey."""
+        if not isinstance(self.keys.terrain, str):
+            return self.keys.terrain
+        path, columns = self.path.parent / self.keys.terrain, ("x_m", "y_m", "z_m")
+        with reading(path):
+            if path.suffix.lower() == ".npy":
+                with unmapped(), parsing("a .npy array of heights"):
+                    return checked_array("terrain", npy_array(path), None, None)
+            table = read_table(path, columns)
+            if missing := [name for name in columns if name not in table.names]:
+                raise InputError(f"It has no column {missing[0]}. A survey of the terrain has x_m, y_m and z_m.")
+            return {name: table.column(table.names.index(name)).values for name in columns}
+
+
+def read_site(path: Path) -> Site:
+    with reading(path):
+        document, _ = read_toml(path, ("samples", *ACQUISITION_TABLES, "monitor"))
+        keys = validate(MonitorKeys, section(document, "monitor"), "[monitor]")
+        samples = validate(SampleKeys, section(document, "samples"), "[samples]")
+        if len(samples.file) > 1:
+            raise InputError('In a site, [samples] file is one pattern, such as "scans/*.bin". Each match is a scan.')
+        section(document, "waveform"), section(document, "track"), read_beam(document)
+        if not 0 <= keys.range_m[0] < keys.range_m[1]:
+            raise InputError(f"range_m must be [near, far] in metres, rising, but it is {keys.range_m}.")
+        if keys.angle_deg and not 0 < keys.angle_deg[1] - keys.angle_deg[0] <= 360:
+            raise InputError(f"angle_deg must be [from, to], rising by at most 360, but it is {keys.angle_deg}.")
+        if keys.command:
+            _check_command(keys.command, path.parent)
+        points = _each(NamedPoint, keys.points, "points")
+        _check_names([point.name for point in points])
+        clock = Clock(keys.time_format, keys.time_zone, keys.interval_s)
+        thresholds = _each(Threshold, keys.alarms, "alarms")
+        return Site(path, document, samples.file[0], keys, clock, points, thresholds, _polygons(keys.stable_area))
+
+
+def _each(cls: type[_Keys], tables: list[Section], name: str) -> list[_Keys]:
+    return [validate(cls, table, f"[[monitor.{name}]] number {number}") for number, table in enumerate(tables, 1)]
+
+
+def _check_names(names: list[str]) -> None:
+    for place, name in enumerate(names):
+        if any(character < " " for character in name):
+            raise InputError(f"The name {name!r} holds a line break or another control character. Remove it.")
+        if name in names[:place]:
+            raise InputError(f"Two points are called {name!r}. Give each its own name.")
+
+
+def _check_command(command: list[str], folder: Path) -> None:
+    """Better now than at the first alarm."""
+    if "\0" in "".join(command) or not shutil.which(program(command[0], folder)):
+        raise InputError(
+            f"command starts with {command[0]!r}, which is no program that can be run. Give a program and its "
+            'arguments, such as ["./notify.sh", "--urgent"]. No shell reads them.'
+        )
+
+
+def program(name: str, folder: Path) -> str:
+    """A program in the site's folder, or else the name as it is, to be found on the PATH."""
+    return str((folder / name).absolute()) if os.path.isfile(folder / name) else name  # noqa: PTH113 (never raises)
+
+
+def _polygons(area: list[Any] | None) -> list[Floats]:
+    if area is None:
+        return []
+    several = bool(area) and all(isinstance(each, list) and each and isinstance(each[0], list) for each in area)
+    try:
+        polygons = [checked_array("stable_area", each, None, 2) for each in (area if several else [area])]
+    except InputError:
+        polygons = []
+    if not polygons or min(map(len, polygons)) < 2:
+        raise InputError(
+            "stable_area must be a polygon [[x, y], [x, y], [x, y], ...] in metres, or two opposite corners of a box, "
+            "or a list of those."
+        )
+    box = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+    return [corners if len(corners) > 2 else corners[box, [0, 1]] for corners in polygons]
+
+
+def _digest(paths: list[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        for file in sorted(each for each in path.glob("[!.]*") if each.is_file()) if path.is_dir() else [path]:
+            with file.open("rb") as contents:
+                digest.update(hashlib.file_digest(contents, "sha256").digest())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Writers of standard formats: SICD, GeoTIFF and CPHD."""

@@ -1,0 +1,45 @@
+"""An image in a standard format, chosen by the output's name."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from numpy.typing import ArrayLike
+
+from sarfocus._formats.output import replacing
+from sarfocus._model.errors import InputError, warn
+from sarfocus._model.image import Image
+
+SICD_SUFFIXES, GEOTIFF_SUFFIXES = (".sicd", ".nitf", ".ntf"), (".tif", ".tiff")
+
+
+def export_image(
+    image: Image,
+    path: Path,
+    origin: ArrayLike | None = None,
+    heading: float | None = None,
+    decibels: bool = False,
+    progress: Callable[[float], None] = lambda _: None,
+) -> tuple[int, int]:
+    """Returns the shape that was written. An older file is replaced only once the new one is whole."""
+    from sarfocus._formats.exports.regridding import PlacedImage
+
+    is_sicd = path.suffix.lower() in SICD_SUFFIXES
+    if not is_sicd and path.suffix.lower() not in GEOTIFF_SUFFIXES:
+        raise InputError(f"The name {path.name} says no format. End it in .sicd for SICD, or in .tif for GeoTIFF.")
+    if is_sicd and decibels:
+        raise InputError("A SICD holds complex pixels. Leave out --decibels, or export a .tif.")
+    placed = PlacedImage.of(image, origin, heading)
+    if (detail := image._provenance and image._provenance.detail) and (share := (detail.levels > 1).mean()):
+        warn(
+            f"{share:.1%} of the tiles are coarse, from --detail, and {path.name} cannot say which. "
+            f"{'The resolution that it states holds only in the others. ' if is_sicd else ''}"
+            "For one resolution throughout, focus without --detail."
+        )
+    with replacing(path) as temporary:
+        if is_sicd:
+            from sarfocus._formats.exports.sicd import write_sicd
+
+            return write_sicd(placed, temporary, progress)
+        from sarfocus._formats.exports.geotiff import write_geotiff
+
+        return write_geotiff(placed, temporary, decibels, progress)

@@ -1,0 +1,256 @@
+"""An image as SICD 1.4: complex floats in a NITF file, with the geometry that projects each pixel onto the Earth."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import lxml.etree
+import numpy as np
+import sarkit.sicd
+from numpy.typing import NDArray
+
+from sarfocus._formats.exports.regridding import TILE, PlacedImage, phasors
+from sarfocus._formats.exports.sicd_layout import Layout, ZeroDoppler, on_surface, surface_polynomial
+from sarfocus._formats.exports.standard_fields import StandardFields
+from sarfocus._formats.reading import check_room
+from sarfocus._model.earth import geodetic_of
+from sarfocus._model.errors import InputError, notices
+from sarfocus._model.grids import PolarGrid
+from sarfocus._model.values import Floats
+from sarfocus._model.windows import Window
+from sarfocus._version import __version__
+
+_NAMESPACE = "urn:SICD:1.4.0"
+# The pixels for each cell of the band that the standard's checker asks for, and the number given where they are not.
+_FEWEST, _MOST, _AMPLE, _SPARING = 1.1, 2.2, 1.25, 2.0
+_UNIFORM_WIDTH = 0.8859
+
+
+@dataclass(frozen=True)
+class _Sampling:
+    """Along rows and columns, [2]: the pixels' step, their count, the centre point's pixel, and the band there.
+
+    is_kept: whether these are the image's own pixels.
+    """
+
+    step_m: Floats
+    shape: NDArray[np.intp]
+    centre: NDArray[np.intp]
+    band: Floats
+    is_kept: bool
+
+    @classmethod
+    def of(cls, layout: Layout) -> Self:
+        bands, filled = layout.bands()
+        if not (lit := bands.all(axis=1)).any():
+            raise InputError("The beam never passed over the image, so it has no aperture. Check its grid.")
+        band = bands[lit][np.linalg.norm(layout.lattice_m[lit], axis=1).argmin()]
+        _check_sampled(layout, band)
+        step_m = np.minimum(1 / (_AMPLE * band), 1 / np.quantile(filled[lit], 0.9, axis=0))
+        is_kept = False
+        if layout.to_place is not None:
+            own_m = 1 / np.abs(layout.to_place).sum(axis=1)
+            coarser_m = np.clip(1 / (_FEWEST * filled.max(axis=0)), own_m, np.maximum(1 / (_SPARING * band), own_m))
+            step_m = np.select([own_m * band > 1 / _FEWEST, own_m * band < 1 / _MOST], [step_m, coarser_m], own_m)
+            is_kept = bool(np.array_equal(step_m, own_m))
+        first = np.minimum(np.ceil(layout.lattice_m.min(axis=0) / step_m - 1e-6), 0).astype(np.intp)
+        last = np.maximum(np.floor(layout.lattice_m.max(axis=0) / step_m + 1e-6), first + 1).astype(np.intp)
+        return cls(step_m, last - first + 1, -first, band, is_kept)
+
+    def coordinates_m(self, rows: Floats, columns: Floats) -> Floats:
+        return np.asarray((np.stack(np.broadcast_arrays(rows, columns), axis=-1) - self.centre) * self.step_m)
+
+    @property
+    def corners_m(self) -> Floats:
+        return self.coordinates_m(
+            np.array([0, 0, 1, 1]) * (self.shape[0] - 1), np.array([0, 1, 1, 0]) * (self.shape[1] - 1)
+        )
+
+
+def _check_sampled(layout: Layout, band: Floats) -> None:
+    if isinstance(layout.image.grid, PolarGrid):
+        return
+    ends = layout.places_of(np.concatenate([np.diag(1 / band), -np.diag(1 / band)]))
+    if (pixels := np.linalg.norm(ends[:2] - ends[2:], axis=1).min() / 2) < 0.9:
+        raise InputError(
+            f"The image's pixels are {1 / pixels:.2g} times too far apart for its resolution, and a SICD must hold the "
+            "whole band. Focus it on a finer grid, or export a GeoTIFF."
+        )
+
+
+def write_sicd(image: PlacedImage, path: Path, progress: Callable[[float], None]) -> tuple[int, int]:
+    """Returns the shape that was written."""
+    acquisition = image.acquisition
+    assert acquisition.earth is not None
+    distances_m = image.earth_m(image.lattice(3)[1, 1]) - acquisition.earth.to_earth_m(acquisition.sender_m)
+    layout = Layout.of(image, StandardFields.of(acquisition, "SICD", float(np.linalg.norm(distances_m, axis=1).max())))
+    sampling = _Sampling.of(layout)
+    carriers = layout.carriers()
+    # The radar grid's pixels are at baseband already. Others are brought there.
+    centre_cycles = (
+        np.array([2 / acquisition.wavelength_m, 0]) if isinstance(layout, ZeroDoppler) else carriers[len(carriers) // 2]
+    )
+    tree = _metadata(layout, sampling, centre_cycles, carriers - centre_cycles)
+    pixels = _pixels(layout, sampling, centre_cycles, progress)
+    level = layout.fields.classification[0].upper()
+    security = {"security": {"clas": level if level in "TSCR" else "U"}}
+    source = layout.fields.collector.encode("ascii", "replace").decode()[:42]
+    metadata = sarkit.sicd.NitfMetadata(
+        xmltree=tree,
+        file_header_part={"ostaid": "sarfocus", **security},
+        im_subheader_part={"isorce": source, **security},
+        de_subheader_part=security,
+    )
+    with path.open("wb") as file, sarkit.sicd.NitfWriter(file, metadata) as writer:
+        writer.write_image(pixels)
+    return len(pixels), pixels.shape[1]
+
+
+def _pixels(
+    layout: Layout, sampling: _Sampling, centre_cycles: Floats, progress: Callable[[float], None]
+) -> NDArray[Any]:
+    image, shape = layout.image, (int(sampling.shape[0]), int(sampling.shape[1]))
+    check_room(8 * shape[0] * shape[1])
+    pixels, is_plane = np.zeros(shape, ">c8"), not isinstance(layout, ZeroDoppler)
+    if sampling.is_kept:
+        assert layout.to_place is not None
+        turned = image.pixels if layout.to_place[0, 0] else image.pixels.T
+        turned = turned[tuple(slice(None, None, int(np.sign(each))) for each in layout.to_place.sum(axis=1))]
+        bands = (slice(first, first + TILE) for first in range(0, shape[0], TILE))
+        tiles: Any = (((band, slice(None)), turned[band]) for band in bands)
+    else:
+        reason = "onto a plane" if layout.to_place is None else f"to between {_FEWEST} and {_MOST} pixels a cell"
+        notices.info("Resampled %s, as SICD asks: %.4g m down-range by %.4g m.", reason, *sampling.step_m)
+        tiles = image.tiles(
+            shape, lambda rows, columns: layout.places_of(sampling.coordinates_m(rows, columns)), is_plane
+        )
+    ramps = [
+        phasors(-cycles * step_m * (np.arange(length) - centre))
+        for cycles, step_m, length, centre in zip(centre_cycles, sampling.step_m, shape, sampling.centre, strict=True)
+    ]
+    for window, values in tiles:
+        pixels[window] = values * ramps[0][window[0], None] * ramps[1][window[1]] if is_plane else values
+        progress(window[0].start / shape[0])
+    return pixels
+
+
+def _direction(layout: Layout, sampling: _Sampling, axis: int, centre_cycles: float, offsets: Floats) -> dict[str, Any]:
+    window, band, most = (
+        Window(str(layout.image.provenance.options.get("window", "none"))),
+        sampling.band[axis],
+        0.5 / sampling.step_m[axis],
+    )
+    offset = surface_polynomial(layout.lattice_m, offsets)
+    at_corners = on_surface(offset, sampling.corners_m)
+    least, greatest = at_corners.min() - band / 2, at_corners.max() + band / 2
+    if least < -most or greatest > most:
+        least, greatest = -most, most
+    direction = {
+        "UVectECF": layout.axes[axis],
+        "SS": sampling.step_m[axis],
+        "ImpRespWid": _width(window) / band,
+        "Sgn": -1,
+        "ImpRespBW": band,
+        "KCtr": centre_cycles,
+        "DeltaK1": least,
+        "DeltaK2": greatest,
+        "DeltaKCOAPoly": offset,
+        "WgtType": {"WindowName": "UNIFORM" if window.is_flat else window.name.partition(":")[0].upper()},
+    }
+    return direction if window.is_flat else direction | {"WgtFunct": window(np.linspace(-0.5, 0.5, 65))}
+
+
+def _width(window: Window) -> float:
+    """The half-power width of a point, times the band."""
+    if window.is_flat:
+        return _UNIFORM_WIDTH
+    positions, offsets = (np.arange(256) + 0.5) / 256 - 0.5, np.linspace(0, 1.5, 301)
+    power = (np.cos(2 * np.pi * np.outer(offsets, positions)) @ window(positions) / 256) ** 2
+    below = int(np.argmax(power < 0.5))
+    return 2 * float(np.interp(0.5, power[[below, below - 1]], offsets[[below, below - 1]]))
+
+
+def _metadata(layout: Layout, sampling: _Sampling, centre_cycles: Floats, offsets: Floats) -> Any:
+    acquisition, fields, options = layout.acquisition, layout.fields, layout.image.provenance.options
+    root = sarkit.sicd.ElementWrapper(lxml.etree.Element(f"{{{_NAMESPACE}}}SICD", nsmap={None: _NAMESPACE}))
+    is_slant, size = isinstance(layout, ZeroDoppler), {"NumRows": sampling.shape[0], "NumCols": sampling.shape[1]}
+    lowest_hz, highest_hz = acquisition.centre_hz + np.array([-0.5, 0.5]) * acquisition.bandwidth_hz
+    polarisation = fields.polarisation or "UNKNOWN"
+    root["CollectionInfo"] = {
+        "CollectorName": fields.collector,
+        "CoreName": f"{fields.start:%Y%m%dT%H%M%S}",
+        "CollectType": "BISTATIC" if fields.is_bistatic else "MONOSTATIC",
+        "RadarMode": {"ModeType": "SPOTLIGHT" if layout.aperture_times.size == 1 else "STRIPMAP"},
+        "Classification": fields.classification,
+    }
+    root["ImageCreation"] = {"Application": f"sarfocus {__version__}"}
+    root["ImageData"] = {
+        "PixelType": "RE32F_IM32F",
+        **size,
+        "FirstRow": 0,
+        "FirstCol": 0,
+        "FullImage": size,
+        "SCPPixel": sampling.centre,
+    }
+    corners_m = (
+        layout.image.earth_m(layout.places_of(sampling.corners_m), float(layout.image.terrain_m(layout.centre)))
+        if is_slant
+        else layout.centre_m + sampling.corners_m @ layout.axes
+    )
+    root["GeoData"] = {
+        "EarthModel": "WGS_84",
+        "SCP": {"ECF": layout.centre_m, "LLH": geodetic_of(layout.centre_m)},
+        "ImageCorners": geodetic_of(corners_m)[:, :2],
+    }
+    root["Grid"] = {
+        "ImagePlane": "SLANT" if is_slant else "GROUND",
+        "Type": "RGZERO" if is_slant else "PLANE",
+        "TimeCOAPoly": layout.aperture_times,
+        **{
+            name: _direction(layout, sampling, n, centre_cycles[n], offsets[:, n])
+            for n, name in enumerate(("Row", "Col"))
+        },
+    }
+    root["Timeline"] = {"CollectStart": fields.start, "CollectDuration": fields.times_s[-1] + fields.times_s[0]}
+    root["Position"] = {"ARPPoly": layout.path}
+    channel: dict[str, Any] = {"@index": 1, "TxRcvPolarization": polarisation}
+    if fields.is_bistatic:
+        sender, receiver = layout.bistatic_paths()
+        root["CollectionInfo"]["IlluminatorName"] = "UNKNOWN"
+        root["Position"].from_dict({"GRPPoly": layout.centre_m[None], "TxAPCPoly": sender, "RcvAPC": [receiver]})
+        channel["RcvAPCIndex"] = 1
+    root["RadarCollection"] = {
+        "TxFrequency": {"Min": lowest_hz, "Max": highest_hz},
+        "TxPolarization": polarisation.partition(":")[0],
+        "RcvChannels": {"@size": 1, "ChanParameters": [channel]},
+    }
+    root["ImageFormation"] = {
+        "RcvChanProc": {"NumChanProc": 1, "ChanIndex": [1]},
+        "TxRcvPolarizationProc": polarisation,
+        "TStartProc": fields.times_s[0],
+        "TEndProc": fields.times_s[-1],
+        "TxFrequencyProc": {"MinProc": lowest_hz, "MaxProc": highest_hz},
+        "ImageFormAlgo": "RMA" if is_slant and options.get("algorithm") in ("chirp-scaling", "omega-k") else "OTHER",
+        "STBeamComp": "NO",
+        "ImageBeamComp": "NO",
+        "AzAutofocus": "GLOBAL" if options.get("autofocus") else "NO",
+        "RgAutofocus": "NO",
+        "Processing": [{"Type": str(options.get("algorithm")), "Applied": True}],
+    }
+    if isinstance(layout, ZeroDoppler):
+        root["RMA"] = {
+            "RMAlgoType": "CSA" if options.get("algorithm") == "chirp-scaling" else "OMEGA_K",
+            "ImageType": "INCA",
+            "INCA": {
+                "TimeCAPoly": layout.passing_times,
+                "R_CA_SCP": layout.closest_m,
+                "FreqZero": acquisition.centre_hz,
+                "DRateSFPoly": layout.rate_factors,
+                "DopCentroidPoly": surface_polynomial(layout.lattice_m, offsets[:, 1] / layout.passing_times[1]),
+                "DopCentroidCOA": True,
+            },
+        }
+    tree = root.elem.getroottree()
+    root["SCPCOA"] = sarkit.sicd.compute_scp_coa(tree)
+    return tree

@@ -1,0 +1,137 @@
+"""The native file: HDF5 that is also netCDF-4 to xarray. docs/files.md gives its layout."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from sarfocus._formats.arrays.hdf5 import mapped, stored_dataset
+from sarfocus._formats.arrays.stored import as_array_if_plain, blocks
+from sarfocus._formats.native.records import read_record, record_class, write_record
+from sarfocus._model.acquisition import Acquisition
+from sarfocus._model.echoes import Echoes, Origin
+from sarfocus._model.errors import InputError
+from sarfocus._model.grids import Grid
+from sarfocus._model.image import Image, Provenance
+from sarfocus._model.samples import Encoding, Samples, as_samples, is_on_gpu
+from sarfocus._model.values import Array
+from sarfocus._version import __version__
+
+FORMAT_VERSION = 1
+
+
+def is_native(file: h5py.File) -> bool:
+    return str(file.attrs.get("format")) == "sarfocus"
+
+
+def read_native(file: h5py.File, path: Path) -> Echoes | Image:
+    if (version := int(file.attrs["format_version"])) > FORMAT_VERSION:
+        raise InputError(
+            f"The file has format version {version}, from sarfocus {file.attrs.get('sarfocus_version')}. "
+            f"This is sarfocus {__version__}, which reads up to version {FORMAT_VERSION}. Upgrade it."
+        )
+    return _read_image(file) if "image" in file else _read_echoes(file, path)
+
+
+def write_native(value: Echoes | Image, path: Path) -> None:
+    head, offset, shape, dtype = laid_out(value, {})
+    with path.open("wb") as output:
+        output.write(head)
+        output.seek(offset)
+        for rows in blocks(shape):
+            block = value.pixels[rows.start : rows.stop] if isinstance(value, Image) else _block(value, rows)
+            output.write(np.ascontiguousarray(_on_host(block), dtype).data)
+
+
+def laid_out(value: Echoes | Image, attributes: dict[str, str]) -> tuple[bytes, int, tuple[int, ...], np.dtype[Any]]:
+    """The file without its pixels or samples, and the offset, shape and type with which plain writes must add them.
+
+    The HDF5 library cannot close a file after a write has failed, and then crashes, so it must never meet a full disk.
+    """
+    head = io.BytesIO()
+    # Aligned datasets can be handed to vector kernels straight from a memory map.
+    with h5py.File(head, "w", alignment_threshold=1, alignment_interval=64) as file:
+        file.attrs.update(format="sarfocus", format_version=FORMAT_VERSION, sarfocus_version=__version__, **attributes)
+        dataset = _lay_out_image(file, value) if isinstance(value, Image) else _lay_out_echoes(file, value)
+        # A dataset gets its place when it is first written. That is the file's end, so the rest takes no memory.
+        file.flush()
+        dataset[(0,) * dataset.ndim] = 0
+        offset, shape, dtype = dataset.id.get_offset(), dataset.shape, dataset.dtype
+    return head.getvalue(), offset, shape, dtype
+
+
+def _read_image(file: h5py.File) -> Image:
+    axes = {name: file[name][()] for name in record_class(file["grid"], Grid).axis_names}
+    pixels = mapped(file["image"])
+    return Image(
+        file["image"][()] if pixels is None else pixels,
+        read_record(file["grid"], Grid, **axes),
+        _provenance=read_record(file["provenance"], Provenance) if "provenance" in file else None,
+    )
+
+
+def _lay_out_image(file: h5py.File, image: Image) -> h5py.Dataset:
+    grid = image.grid
+    for name, axis, unit in zip(grid.axis_names, grid.axes, grid.axis_units, strict=True):
+        add_axis(file, name, axis).attrs["units"] = unit
+    write_record(file.create_group("grid"), grid, without=grid.axis_names)
+    if "terrain" in file["grid"]:
+        attach(file["grid/terrain"], grid.axis_names)
+    if image._provenance is not None:
+        write_record(file.create_group("provenance"), image._provenance)
+    dtype = np.complex64 if np.can_cast(image.pixels.dtype, np.complex64) else np.complex128
+    return attach(file.create_dataset("image", grid.shape, dtype), grid.axis_names)
+
+
+def _read_echoes(file: h5py.File, path: Path) -> Echoes:
+    acquisition = read_record(file["acquisition"], Acquisition)
+    encoding = read_record(file["encoding"], Encoding) if "encoding" in file else None
+    samples = as_array_if_plain(Samples([stored_dataset(file["samples"])], encoding))
+    origin = Origin((path.absolute(),), read_record(file["origin"], Origin).description)
+    return Echoes(samples, acquisition.waveform, acquisition.track, acquisition.beam, _origin=origin)
+
+
+def _lay_out_echoes(file: h5py.File, echoes: Echoes) -> h5py.Dataset:
+    """Integers are kept, with their encoding. Floats gain nothing from that, so they are written as echoes."""
+    samples = as_samples(echoes.samples)
+    write_record(file.create_group("acquisition"), echoes._acquisition)
+    write_record(file.create_group("origin"), echoes._origin)
+    integers = samples.stored_dtype.kind in "iu"
+    if integers:
+        write_record(file.create_group("encoding"), samples.encoding)
+    shape = (*samples.shape, 2) if integers and not samples.is_real else samples.shape
+    names = ("pulse", "sample", "component")[: len(shape)]
+    for name, length in zip(names, shape, strict=True):
+        add_axis(file, name, np.arange(length))
+    return attach(file.create_dataset("samples", shape, samples.stored_dtype if integers else samples.dtype), names)
+
+
+def _block(echoes: Echoes, pulses: range) -> NDArray[Any]:
+    every_sample = range(echoes._acquisition.per_pulse)
+    part = as_samples(echoes.samples).crop(pulses, every_sample)
+    part = Samples([_on_host(each[:, :]) for each in part.parts], part.encoding, part.zero_invalid)
+    if part.stored_dtype.kind == "f":
+        return np.asarray(as_array_if_plain(part) if not part.zero_invalid else part)
+    block = np.empty((*part.shape, part.components), part.stored_dtype)
+    part.copy_stored(range(len(pulses)), every_sample, block)
+    return block
+
+
+def add_axis(file: h5py.File, name: str, values: NDArray[Any]) -> h5py.Dataset:
+    file[name] = values
+    file[name].make_scale(name)
+    return file[name]
+
+
+def attach(dataset: h5py.Dataset, axis_names: tuple[str, ...]) -> h5py.Dataset:
+    for dimension, name in zip(dataset.dims, axis_names, strict=True):
+        dimension.attach_scale(dataset.file[name])
+        dimension.label = name
+    return dataset
+
+
+def _on_host(array: Array) -> NDArray[Any]:
+    return np.asarray(array.get() if is_on_gpu(array) else array)

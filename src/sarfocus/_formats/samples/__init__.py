@@ -1,0 +1,1 @@
+"""The files that a description's [samples] names, one module a container."""

@@ -1,0 +1,84 @@
+"""Taking away what every pulse shares: the leak from sender to receiver, and the echoes of the empty scene."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sarfocus._formats.arrays.stored import Decoded, blocks
+from sarfocus._model.acquisition import Acquisition
+from sarfocus._model.errors import InputError, warn
+from sarfocus._model.samples import Samples, as_components
+from sarfocus._model.scene import pulses_in_beam, ranges_m
+from sarfocus._model.tracks import ArmTrack
+from sarfocus._model.waveforms import Fmcw, Stepped
+
+
+def mean_pulse(samples: Samples) -> NDArray[np.complex128]:
+    """[sample]: the mean of the finite echoes. A NaN thus stays in its own pulse, where it can be named."""
+    total, count = np.zeros(samples.shape[1], np.complex128), np.zeros(samples.shape[1])
+    for pulses in blocks(samples.shape):
+        block = np.empty((len(pulses), samples.shape[1]), np.complex128)
+        with np.errstate(invalid="ignore"):
+            samples.decode(pulses, range(samples.shape[1]), block)
+        finite = np.isfinite(block)
+        total += block.sum(axis=0, where=finite)
+        count += finite.sum(axis=0)
+    return np.asarray(total / np.maximum(count, 1))
+
+
+def without_mean(samples: Samples) -> Samples:
+    return Samples(samples.parts, replace(samples.encoding, background=mean_pulse(samples)))
+
+
+def without_empty_scene(samples: Samples, empty: Samples) -> Samples:
+    """Take a scan of as many pulses away pulse by pulse, and otherwise its mean pulse. Neither has gains yet."""
+    for pulses in blocks(empty.shape) if empty.stored_dtype.kind == "f" else ():
+        if len(invalid := np.argwhere(~np.isfinite(empty[pulses.start : pulses.stop]))):
+            pulse, sample = pulses[invalid[0, 0]], invalid[0, 1]
+            raise InputError(f"The background is not finite at pulse {pulse}, sample {sample}. Record it again.")
+    if len(empty) != len(samples):
+        mean: NDArray[Any] = mean_pulse(empty)[None]
+        pulse = as_components(mean.real if samples.is_real else mean)
+        empty = Samples([np.broadcast_to(pulse, (len(samples), *pulse.shape[1:]))])
+    return Samples([Decoded(samples, empty)])
+
+
+def warn_of_mean(acquisition: Acquisition, is_real: bool) -> None:
+    ranges = _sampled_ranges_m(acquisition, is_real)
+    near, middle, far = (f"{_loss(acquisition, each)} at {each:.4g} m" for each in ranges)
+    warn(
+        'background = "mean" weakens targets whose range changes little along the track, as that of far ones does. '
+        f"A target abeam of the middle of the track loses {near}, {middle} and {far}. A recording of the empty scene, "
+        "as background, takes nothing from them."
+    )
+
+
+def _sampled_ranges_m(acquisition: Acquisition, is_real: bool) -> NDArray[np.float64]:
+    """A near, a middle and the farthest range that the samples hold."""
+    waveform = acquisition.waveform
+    if isinstance(waveform, Fmcw | Stepped):
+        extent_m = waveform.wave_speed_m_per_s / (2 * abs(waveform._sweep_hz()[1])) / (2 if is_real else 1)
+        near_m = max(float(acquisition.reference_range_m[acquisition.pulses // 2]) - extent_m / 2, 0)
+    else:
+        extent_m = acquisition.per_pulse * waveform.wave_speed_m_per_s / (2 * waveform.sample_rate_hz)
+        near_m = max(float(acquisition.first_delay_s().min()) * waveform.wave_speed_m_per_s / 2, 0)
+    return np.geomspace(max(near_m, extent_m / 100), near_m + extent_m, 3)
+
+
+def _loss(acquisition: Acquisition, range_m: float) -> str:
+    """A point seen in N of M pulses, at phases φ, keeps 1 − |Σ exp(jφ)|²/(N·M) of its peak, averaged over the band."""
+    middle, track = acquisition.pulses // 2, acquisition.track
+    antenna_m, ahead = acquisition.phase_centre_m[middle], acquisition.heading[middle]
+    leftwards = track.step_deg > 0 if isinstance(track, ArmTrack) else track.look == "left"
+    bearing = np.arctan2(ahead[1], ahead[0]) + (np.pi / 2 if leftwards else -np.pi / 2)
+    rise_m = np.clip(track.terrain_height_m - antenna_m[2], -range_m, range_m)
+    across_m = np.sqrt(range_m**2 - rise_m**2)
+    point_m = antenna_m + np.array([across_m * np.cos(bearing), across_m * np.sin(bearing), rise_m])
+    seen = pulses_in_beam(acquisition, point_m, one_prf=False)
+    paths_m = 2 * (ranges_m(acquisition, point_m, seen) - acquisition.reference_range_m[seen])
+    frequencies_hz = acquisition.centre_hz + acquisition.bandwidth_hz * (np.arange(16) - 7.5) / 16
+    sums = np.exp(2j * np.pi * np.outer(frequencies_hz, paths_m) / acquisition.waveform.wave_speed_m_per_s).sum(axis=1)
+    kept = 1 - np.mean(np.abs(sums) ** 2) / (max(len(seen), 1) * acquisition.pulses)
+    return f"{20 * np.log10(1 / kept):.1f} dB" if kept > 1e-3 else "over 60 dB"
