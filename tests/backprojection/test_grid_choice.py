@@ -30,6 +30,16 @@ def test_the_default_grid_is_the_unambiguous_extent_at_just_under_the_resolution
         assert 0.8 < np.ptp(axis) / EXTENT[name] < 1.02
 
 
+def test_the_default_grid_beside_a_short_curved_track_holds_no_ghosts():
+    along = np.linspace(-1, 1, 400)
+    track = sarfocus.MeasuredTrack(positions_m=np.c_[2.5 * along, -1.25 * along**2, np.full(400, 1.5)])
+    echoes = sarfocus.Echoes(np.zeros((400, 120), np.complex64), sarfocus.Stepped(start_hz=3e9, step_hz=14e6), track)
+    grid = sarfocus.plan(echoes, devices="cpu").grid
+    x, y = np.meshgrid(grid.x, grid.y)
+    spread_m = np.ptp(np.hypot(np.hypot(x - 2.5, y + 1.25), 1.5))
+    assert 0.9 < spread_m / (C / (2 * 14e6)) < 1.06
+
+
 @pytest.mark.parametrize(
     ("x", "y", "words"),
     [

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from sarfocus._algorithms.extents import windows_m
+from sarfocus._algorithms.grid_faults import past_ranges
 from sarfocus._algorithms.ground_area import ground_area_m, is_spotlight
 from sarfocus._algorithms.looks import look_at
 from sarfocus._algorithms.swath import cosine, distance_ahead_m, swath_grid
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.errors import InputError
-from sarfocus._model.grids import GRIDS, Grid, PolarGrid, RadarGrid, spacing
+from sarfocus._model.grids import GRIDS, Grid, GroundGrid, PolarGrid, RadarGrid, spacing
 from sarfocus._model.placement import anchored
 from sarfocus._model.tracks import ArmTrack
 from sarfocus._model.values import Floats
@@ -45,7 +46,7 @@ def default_grid(
         return _swept_strip(acquisition, near_m, far_m, pad)
     names = GRIDS[kind].axis_names
     if not set(names) <= set(ends):
-        whole = _sector(acquisition, near_m, far_m) if kind == "polar" else ground_area_m(acquisition, real_samples)
+        whole = _sector(acquisition, near_m, far_m) if kind == "polar" else _ground_area(acquisition, real_samples)
         ends = {**whole, **ends}
     return _resolved(acquisition, kind, {name: ends[name] for name in names})
 
@@ -103,6 +104,27 @@ def _swept_strip(acquisition: Acquisition, near_m: float, far_m: float, pad: boo
     last_m = ahead_m.max() + length_m - line.spacing_m
     rows = np.arange(math.floor(ahead_m.min() / step_m), math.ceil(last_m / step_m - 1e-9) + 1)
     return RadarGrid(azimuth=line.first_azimuth_m + rows * step_m, range=ranges_m)
+
+
+def _ground_area(acquisition: Acquisition, real_samples: bool) -> Ends:
+    """The box round what the recording shows.
+
+    Sweeps fold in range, and the corners of the box beside a short, curved track lie past the range at which they do.
+    So that box is drawn in towards the track, by up to half, if that frees it of ghosts.
+    """
+    whole = ground_area_m(acquisition, real_samples)
+    if isinstance(acquisition.waveform, Pulsed | Compressed) or acquisition.beam.width_deg is not None:
+        return whole
+    if acquisition.is_nearly_straight or isinstance(acquisition.track, ArmTrack) or is_spotlight(acquisition):
+        return whole
+    corners_m = np.transpose([whole["x"], whole["y"]])
+    middle_m = np.clip(acquisition.phase_centre_m[:, :2].mean(axis=0), *corners_m)
+    for share in np.linspace(1, 0.5, 11):
+        x, y = (middle_m + share * (np.linspace(corners_m[0], corners_m[1], 5) - middle_m)).T
+        box = anchored(GroundGrid(x=x, y=y), acquisition)
+        if not past_ranges(look_at(acquisition, box), box, real_samples):
+            return {"x": (x[0], x[-1]), "y": (y[0], y[-1])}
+    return whole
 
 
 def _sector(acquisition: Acquisition, near_m: float, far_m: float) -> Ends:
