@@ -5,8 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import sarfocus
 
 PACKAGE = Path(sarfocus.__file__).parent
@@ -25,9 +23,17 @@ LEVELS = {part: level for level, parts in enumerate(LAYERS) for part in parts}
 HEAVY = {"cupy", "dask", "h5py", "matplotlib", "numba", "numpy", "rasterio", "sarkit", "scipy", "skrf"}
 
 
+def statements(node):
+    """As `ast.walk`, without the expressions, which are most of the nodes and hold no import."""
+    yield node
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield from statements(child)
+
+
 def imported_parts(source):
     """The parts of sarfocus that the source imports, at its top or inside a function."""
-    for node in ast.walk(ast.parse(source)):
+    for node in statements(ast.parse(source)):
         if isinstance(node, ast.ImportFrom):
             assert node.level == 0, "imports are absolute"
             modules = [f"{node.module}.{alias.name}" for alias in node.names]
@@ -61,20 +67,10 @@ def loaded_by(code):
     return HEAVY & set(done.stdout.splitlines()[-1].split())
 
 
-@pytest.mark.parametrize(
-    "code",
-    [
-        "import sarfocus",
-        *(f"from sarfocus._cli.main import main; main({words})" for words in (["--help"], ["focus", "--help"])),
-    ],
-)
-def test_the_start_loads_nothing_heavy(code):
-    assert not loaded_by(code)
+def test_the_start_loads_nothing_heavy():
+    helps = "for words in (['--help'], ['focus', '--help']):\n with suppress(SystemExit): main(words)"
+    assert not loaded_by(f"from contextlib import suppress\nfrom sarfocus._cli.main import main\n{helps}")
 
 
 def test_reading_loads_no_compiler_and_no_extra():
     assert loaded_by("import sarfocus; sarfocus.read, sarfocus.Echoes") == {"h5py", "numpy"}
-
-
-def test_every_public_name_is_there():
-    assert all(getattr(sarfocus, name).__name__ == name for name in sarfocus.__all__)

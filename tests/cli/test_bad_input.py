@@ -90,7 +90,7 @@ def test_a_job_too_large_for_memory(monkeypatch):
         ("--pulses=1200:1400", "1280"),
         ("--range=5000", "FROM:TO"),
         ("--x=0:1:0.1 --azimuth=0:1", "do not make one grid"),
-        ("--terrain hill.npy", "hill.npy: There is no such file"),
+        ("--terrain hill.npy", "there is no file hill.npy"),
         ("--like scene.toml", "holds echoes"),
     ],
 )
@@ -119,11 +119,18 @@ def test_cuda_without_a_gpu_says_what_to_install():
         ("measure scene.toml", "holds echoes"),
         ("simulate scene.toml -o new.h5", "describes a recording"),
         ("demo strip", "Choose from"),
-        ("demo -o echo.npy", "needs a folder"),
+        ("demo -o echo.npy", "a folder is needed"),
     ],
 )
 def test_files_in_the_wrong_role(command, words):
     assert words in error_of(".", *command.split())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links")
+@pytest.mark.parametrize("command", ["focus loop -o images/", "focus scene.toml -o loop/", "demo -o loop"])
+def test_a_link_that_leads_to_itself(folder, command):
+    (folder / "loop").symlink_to("loop")
+    assert error_of(".", *command.split()).startswith("loop: ")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

@@ -8,8 +8,10 @@ from commands import AZIMUTH_M, ECHO, LIT, RANGE_M, WAVELENGTH_M, error_of, outp
 from matplotlib.image import imread
 from numpy.testing import assert_array_equal
 from truth import C
+from typer.main import get_command
 
 import sarfocus
+from sarfocus._cli.main import app
 
 RESOLUTIONS_M = [0.886 * WAVELENGTH_M / (4 * np.sin(np.radians(1.5))), 0.886 * C / 2e8]
 
@@ -52,6 +54,14 @@ def test_several_inputs_are_stacked_onto_another_images_grid(tmp_path, image):
     inputs = [folder / "scene.toml" for folder in parts]
     output_of("focus", *inputs, "-o", tmp_path / "both.h5", "--like", image, "--devices", "cpu")
     assert np.abs(sarfocus.read(tmp_path / "both.h5").pixels - sarfocus.read(image).pixels).max() < 1e-4 * LIT.sum()
+    assert "1280 pulses × 256 samples" in output_of("info", *inputs)
+
+
+def test_a_batch_warns_of_each_recording(tmp_path):
+    first = record(tmp_path)
+    (second := tmp_path / "copy.toml").write_text(first.read_text())
+    status, _, err = run("focus", first, second, "-o", f"{tmp_path}/images/", "--azimuth=150:170", "--range=5100:5300")
+    assert (status, err.count("reaches past the receive window")) == (0, 2)
 
 
 def test_info_foretells_the_image(image):
@@ -92,10 +102,12 @@ def test_the_demo_meets_theory_and_keeps_the_users_files(tmp_path):
     assert "has changed since" in error_of(tmp_path, "demo", "-o", tmp_path)
 
 
-@pytest.mark.parametrize("command", ["demo", "init", "focus", "info", "show", "measure", "simulate"])
-def test_every_command_has_help(command):
-    assert command in output_of("--help")
-    assert f"Usage: sarfocus {command}" in output_of(command, "--help")
+def test_every_command_has_help():
+    summary = output_of("--help")
+    assert "..." not in summary.partition("Commands:")[2]
+    for command in get_command(app).commands:
+        assert f"\n  {command} " in summary
+        assert f"Usage: sarfocus {command}" in output_of(command, "--help")
 
 
 def test_a_terminal_without_unicode_still_gets_the_result(image, monkeypatch):

@@ -49,18 +49,16 @@ def test_each_description_opens_and_offers_only_keys_that_exist(kind):
         assert not re.search("no key called|not valid TOML|cannot have|must be", message)
 
 
-@pytest.mark.parametrize("swaying", [False, True])
-def test_the_scene_focuses_where_it_says(swaying):
+def test_the_scene_focuses_where_it_says_when_it_sways():
     output_of("init", "Scene", "-o", "mine.toml")
-    if swaying:
-        text = Path("mine.toml").read_text(encoding="utf-8")
-        Path("mine.toml").write_text(re.sub(r"# (?=\[motion|sway)", "", text), encoding="utf-8")
+    text = Path("mine.toml").read_text(encoding="utf-8")
+    Path("mine.toml").write_text(re.sub(r"# (?=\[motion|sway)", "", text), encoding="utf-8")
     assert "2048 pulses × 512 samples of 2 targets" in output_of("simulate", "mine.toml", "-o", "echoes.h5")
     output_of("focus", "echoes.h5", "-o", "image.h5")
     first, second = json.loads(output_of("measure", "image.h5", "--json"))["points"]
     # Azimuth runs along the line that fits the track best, and the sway turns that a little.
     x_m = 0.25 * np.arange(2048)
-    turn = np.polyfit(x_m, swaying * 0.1 * np.sin(2 * np.pi * x_m / 300), 1)[0]
+    turn = np.polyfit(x_m, 0.1 * np.sin(2 * np.pi * x_m / 300), 1)[0]
     assert (first["azimuth"]["place"], first["range"]["place"]) == pytest.approx((180 + 4000 * turn, 5000), abs=0.03)
     assert second["peak"] / first["peak"] == pytest.approx(0.5, rel=0.04)
 

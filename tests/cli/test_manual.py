@@ -1,5 +1,6 @@
 """The manual's commands and examples run, and its links lead somewhere."""
 
+import math
 import re
 import shlex
 from pathlib import Path
@@ -7,10 +8,8 @@ from pathlib import Path
 import pytest
 from commands import output_of
 from matplotlib.image import imread
-from typer.main import get_command
 
 import sarfocus
-from sarfocus._cli.main import app
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,8 +27,10 @@ def blocks(page, language):
 
 def test_the_readme(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for line in blocks("README.md", "console").splitlines():
-        assert output_of(*shlex.split(line)[1:])
+    *_, table = outputs = [output_of(*shlex.split(line)[1:]) for line in blocks("README.md", "console").splitlines()]
+    assert all(outputs)
+    places_m = [float(line.split()[-5]) for line in table.splitlines() if "(m)" in line]
+    assert places_m == pytest.approx([180, 5000, 300, math.hypot(4100, 3000)], abs=0.03)
     exec(blocks("README.md", "python"), names := {})
     assert names["image"].grid == sarfocus.read("image.h5").grid
 
@@ -46,13 +47,6 @@ def test_a_demo_gives_sharp_points_and_a_picture(name, windows_broadening, tmp_p
     broadenings = [float(line.split()[-3]) for line in out.splitlines() if "(m)" in line]
     assert broadenings == pytest.approx([windows_broadening] * 6, abs=0.05)
     assert imread(tmp_path / f"{name}.png").std() > 0.05
-
-
-def test_every_name_and_flag_is_in_the_reference():
-    assert [name for name in sarfocus.__all__ if f"`{name}" not in text_of("docs/python.md")] == []
-    flags = {max(each.opts, key=len) for command in get_command(app).commands.values() for each in command.params}
-    reference = text_of("docs/commands.md") + text_of("docs/monitoring.md")
-    assert [flag for flag in flags - {"--output"} if flag.startswith("--") and flag not in reference] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

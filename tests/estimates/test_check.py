@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from made_up import command, noise, recording
+from made_up import command, noise, recording, spotlight
 from scipy.io import loadmat
 
 import sarfocus
@@ -95,3 +95,14 @@ def test_noise_is_not_judged(tmp_path):
     facts = checked(tmp_path / "noise.h5")
     assert not facts["can_judge"]
     assert not facts["suggestions"]
+
+
+def test_only_what_the_user_can_set_is_tried(tmp_path):
+    sarfocus.write(spotlight(pulses=32, per_pulse=32), tmp_path / "echoes.h5")
+    sarfocus.write(sarfocus.read(tmp_path / "echoes.h5"), tmp_path / "echoes.cphd")
+    assert "step_hz" in str(checked(tmp_path / "echoes.h5"))
+    assert [trial["change"] for trial in checked(tmp_path / "echoes.cphd")["trials"]] == [
+        None,
+        "the opposite --phase-sign",
+    ]
+    command("info", tmp_path / "echoes.cphd", "--phase-sign=+1")

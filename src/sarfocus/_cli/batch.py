@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import threading
+import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -17,18 +18,18 @@ from typing import Any
 
 from sarfocus._cli.focusing import Focusing
 from sarfocus._cli.messages import say
-from sarfocus._cli.results import shown
+from sarfocus._cli.results import check_folder, real_path, shown
 from sarfocus._formats.files import read_echoes
 from sarfocus._formats.native.image_files import stored_order
 from sarfocus._formats.output import check_output
 from sarfocus._model.echoes import Echoes
-from sarfocus._model.errors import InputError
+from sarfocus._model.errors import AccuracyWarning, InputError
 from sarfocus._running.team import INEXACT_WAYS, Team
 from sarfocus._version import __version__
 
 _AT_ONCE = 3
 _RESOURCES = ("devices", "way", "memory", "gpu_memory", "scratch", "cluster")
-# These stand in the order as the stamps of their files.
+# Where these come from files, the files' stamps stand for them in the order.
 _FROM_FILES = ("like", "terrain", "detail")
 
 
@@ -38,7 +39,7 @@ def image_names(inputs: Sequence[Path]) -> list[str]:
     def spellings(path: Path) -> list[str]:
         folders = Path(os.path.abspath(path)).parent.parts[1:]  # noqa: PTH100 (a link keeps its own name)
         stems = ["-".join((*folders[len(folders) - count :], path.stem)) for count in range(min(len(folders), 2) + 1)]
-        digest = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:8]
+        digest = hashlib.sha256(os.fsencode(real_path(path))).hexdigest()[:8]
         return [*stems, f"{path.stem}-{path.suffix[1:]}", f"{path.stem}-{digest}"]
 
     choices = [spellings(path) for path in inputs]
@@ -51,31 +52,28 @@ class Batch:
     """`options` are those of `plan`, and `reading` those of `read`. `also_read` are the files that gave some."""
 
     def __init__(
-        self,
-        folder: Path,
-        options: Mapping[str, Any],
-        also_read: Sequence[Path],
-        reading: Mapping[str, Any] | None = None,
+        self, folder: Path, options: Mapping[str, Any], also_read: Sequence[Path], reading: Mapping[str, Any]
     ) -> None:
-        self._folder, self._options, self._also_read = folder, dict(options), also_read
-        self._reading = dict(reading or {})
+        self._folder, self._options, self._also_read, self._reading = folder, dict(options), also_read, dict(reading)
+        # Each running scene's place among the inputs, and its load: the share of the memory that it takes.
         self._running: dict[Future[str], tuple[int, float]] = {}
         self._fractions: list[float] = []
         self._stop, self._failed = threading.Event(), 0
 
     def run(self, inputs: Sequence[Path], progress: Callable[[float], None]) -> None:
-        if twice := [path for path, count in Counter(each.resolve() for each in inputs).items() if count > 1]:
+        if twice := [path for path, count in Counter(map(real_path, inputs)).items() if count > 1]:
             raise InputError(f"{twice[0]}: It is given twice. Name each input once.")
         outputs = [self._folder / name for name in image_names(inputs)]
+        check_folder(self._folder)
         is_new, self._fractions = not self._folder.exists(), [0.0] * len(inputs)
-        if not is_new and not self._folder.is_dir():
-            raise InputError(f"{self._folder}: It is a file, where a folder is needed. Choose another output.")
         self._folder.mkdir(parents=True, exist_ok=True)
         try:
-            named = {each.resolve() for each in (*inputs, *self._also_read)}
+            named = {real_path(each) for each in (*inputs, *self._also_read)}
             for output in outputs:
-                check_output(output, named & {output.resolve()})
-            self._run_all(inputs, outputs, self._scenes_at_once(len(inputs)), progress)
+                check_output(output, named & {real_path(output)})
+            # By default a warning is shown once, and later recordings with the same fault would look sound.
+            with warnings.catch_warnings(action="always", category=AccuracyWarning):
+                self._run_all(inputs, outputs, self._scenes_at_once(len(inputs)), progress)
         finally:
             if is_new:
                 with suppress(OSError):
@@ -100,6 +98,7 @@ class Batch:
         self, inputs: Sequence[Path], outputs: Sequence[Path], at_once: int, progress: Callable[[float], None]
     ) -> None:
         def make_room(load: float, count: int) -> None:
+            """Wait until at most `count` scenes run, and they leave this share of the memory."""
             while self._running and (len(self._running) > count or self._load + load > 1.001):
                 self._collect()
                 progress(sum(self._fractions) / len(inputs))
@@ -156,16 +155,19 @@ class Batch:
         return report
 
     def _order(self, echoes: Echoes) -> str:
-        """All that decides the image. A file that is written, or replaced by any means, gets a new time of change."""
+        """A hash of all that decides the image, which its file keeps so that a later batch can skip it.
+
+        Files count by their size and times. Any writing or replacing gives a file a new time of change.
+        """
         stamps = [
-            (str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            (str(real_path(path)), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
             for path in (*echoes._origin.files, *self._also_read)
             for status in [path.stat()]
         ]
         options = {name: value for name, value in self._options.items() if name not in (*_RESOURCES, *_FROM_FILES)}
         if isinstance(self._options["terrain"], float):
             options["terrain"] = self._options["terrain"]
-        if isinstance(self._options.get("detail"), str):
+        if isinstance(self._options["detail"], str):
             options["detail"] = self._options["detail"]
         if self._options["way"] in INEXACT_WAYS:
             options["way"] = self._options["way"]

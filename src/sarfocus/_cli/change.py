@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from sarfocus._cli.focus import read_terrain
 from sarfocus._cli.messages import progress
-from sarfocus._cli.options import Channel
-from sarfocus._cli.results import shown
+from sarfocus._cli.options import Angle, Azimuth, Channel, Range, Terrain, X, Y, read_terrain
+from sarfocus._cli.results import check_folder, shown
 from sarfocus._model.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,19 +22,18 @@ def change(
     before: Annotated[Path, Argument(metavar="BEFORE", help="A recording, or an image.")],
     after: Annotated[Path, Argument(metavar="AFTER", help="A later recording, or an image on the same grid.")],
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="For the maps, picture and list.")],
-    x: Annotated[str | None, Option("--x", metavar="A:B:STEP", help="Ground grid, in metres, with --y.")] = None,
-    y: Annotated[str | None, Option("--y", metavar="A:B:STEP", help="Ground grid, in metres, with --x.")] = None,
-    angle: Annotated[str | None, Option(metavar="A:B:STEP", help="Polar grid, in degrees, with --range.")] = None,
-    range: Annotated[str | None, Option(metavar="A:B[:STEP]", help="Polar or radar grid, in metres.")] = None,
-    azimuth: Annotated[str | None, Option(metavar="A:B[:STEP]", help="Part of the radar grid, in metres.")] = None,
-    terrain: Annotated[str | None, Option(metavar="METRES|FILE", help="A height, a GeoTIFF or a .npy.")] = None,
+    x: X = None,
+    y: Y = None,
+    angle: Angle = None,
+    range: Range = None,
+    azimuth: Azimuth = None,
+    terrain: Terrain = None,
     window: Annotated[str | None, Option(metavar="NAME", help="As for focus. By default, taylor.")] = None,
     devices: Annotated[str | None, Option(metavar="LIST", help="As for focus.")] = None,
     channel: Channel = None,
 ) -> None:
-    """Find what changed between two recordings, or two images on one grid."""
+    """Find what changed between two recordings or two images."""
     from sarfocus._formats.files import read
-    from sarfocus._formats.native.change_files import place_table
     from sarfocus._formats.output import check_output
     from sarfocus._model.echoes import Echoes
     from sarfocus._model.image import Image
@@ -50,8 +48,7 @@ def change(
     inputs = [before, after, *([terrain_file] if terrain_file else [])]
     inputs += [file for each in (first, second) if isinstance(each, Echoes) for file in each._origin.files]
     names = _RESULTS + (_IMAGES if isinstance(first, Echoes) else ())
-    if output.exists() and not output.is_dir():
-        raise InputError(f"{output}: The output is a file, and change writes several. Name a folder.")
+    check_folder(output)
     for path in [output / name for name in names] if output.exists() else [output]:
         check_output(path, inputs)
 
@@ -72,13 +69,20 @@ def change(
         )
 
     _save(comparison, output, names, f"{shown(before)} to {shown(after)}")
+    _summarise(comparison, output, names)
+
+
+def _summarise(comparison: "Comparison", folder: Path, names: tuple[str, ...]) -> None:
+    from sarfocus._formats.native.change_files import place_table
+
     count = len(comparison.places)
-    print(f"{shown(output)}: {count or 'no'} changed place{'' if count == 1 else 's'}, in {', '.join(names)}")
-    if comparison.after._provenance and isinstance(first, Echoes):
+    print(f"{shown(folder)}: {count or 'no'} changed place{'' if count == 1 else 's'}, in {', '.join(names)}")
+    if names != _RESULTS and comparison.after._provenance:
         print(f"  detail: {comparison.after._provenance.detail}")
     table = place_table(comparison)[: _MOST_LINES + 1] if count else []
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
-        print(" ", *(text.rjust(max(len(each[column]) for each in table)) for column, text in enumerate(row)))
+        print(" ", *map(str.rjust, row, widths))
 
 
 def _save(comparison: "Comparison", folder: Path, names: tuple[str, ...], title: str) -> None:

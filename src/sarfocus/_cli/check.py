@@ -1,8 +1,8 @@
 """`sarfocus info --check`: the other ways to read a description's files, and the findings as JSON's values and text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,20 +21,62 @@ from sarfocus._running.centroid_stages import why_no_centroid
 from sarfocus._running.check import Findings, check, quietly, stated_centroid_hz
 from sarfocus._running.check_pieces import Guess, scaled_key, swept_otherwise
 
+_IQ_ORDERS = ("iq", "iiqq", "iiiiqqqq")
 
-def checked_facts(path: Path, channel: str | None) -> Facts:
+
+def checked_facts(paths: Sequence[Path], channel: str | None, phase_sign: int | None) -> Facts:
     """The facts of a recording, with those of the check under "check"."""
+    description = _Description(paths)
     try:
-        echoes = read_echoes(path, channel=channel)
+        echoes = read_echoes(paths, channel=channel, phase_sign=phase_sign)
     except InputError as error:
-        raise _with_likely_cause(path, error) from None
-    return facts_of(echoes) | {"check": _check_facts(path, echoes)}
+        raise _with_likely_cause(description, error) from None
+    return facts_of(echoes) | {"check": _check_facts(description, echoes)}
 
 
-def _check_facts(path: Path, echoes: Echoes) -> Facts:
-    keys, layouts = _other_layouts(path)
-    layouts = {"": echoes, **layouts}
-    findings, words = check(layouts), _Words(path, keys, layouts)
+class _Description:
+    """The tables [samples] and [waveform]. They are empty unless the input is one description."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.samples: Facts = {}
+        self.waveform: Facts = {}
+        self._path = paths[0]
+        if len(paths) == 1 and self._path.suffix.lower() == ".toml":
+            # Reading the recording reports these errors.
+            with suppress(InputError, OSError):
+                self._document, self._text = read_toml(self._path, ("samples", *ACQUISITION_TABLES))
+                self.samples = section(self._document, "samples")
+                self.waveform = section(self._document, "waveform", required=False)
+
+    def other_layouts(self) -> dict[str, Echoes]:
+        """What is read with one key of [samples] changed, by that change."""
+        if not (keys := self.samples):
+            return {}
+        changes: dict[str, Facts] = {self.opposite("transpose"): {"transpose": not keys.get("transpose")}}
+        order = str(keys.get("iq_order", "iq")).lower().replace("qi", "iq")
+        if "dtype" in keys and order != "real":
+            changes |= {f'iq_order = "{each}"': {"iq_order": each} for each in _IQ_ORDERS if each != order}
+        layouts = {}
+        for name, change in changes.items():
+            with suppress(InputError), quietly():
+                layouts[name] = described_echoes(self._document | {"samples": keys | change}, self._path, self._text)
+        return layouts
+
+    def opposite(self, key: str) -> str:
+        return f"{key} = {'false' if self.samples.get(key) else 'true'}"
+
+    def fixed(self, echoes: Echoes) -> set[str]:
+        """The fields of `Guess` that the files settle, so that the user has no key to change."""
+        is_gotcha = echoes._origin.files[0].suffix.lower() == ".mat"
+        if is_gotcha or echoes.track._collection is not None:
+            return {"sweep", "scale", "centroid_hz"}
+        is_touchstone = self.samples and isinstance(echoes.waveform, Stepped) and "step_hz" not in self.waveform
+        return {"sweep"} if is_touchstone else set()
+
+
+def _check_facts(description: _Description, echoes: Echoes) -> Facts:
+    layouts = {"": echoes, **description.other_layouts()}
+    findings, words = check(layouts, description.fixed(echoes)), _Words(description, layouts)
     described = findings.tried[Guess()]
     trials = [
         {
@@ -58,12 +100,13 @@ def _check_facts(path: Path, echoes: Echoes) -> Facts:
     }
 
 
-def _with_likely_cause(path: Path, error: InputError) -> InputError:
+def _with_likely_cause(description: _Description, error: InputError) -> InputError:
     """For a description that cannot be read: its error, with the change under which it is read and focuses, if any."""
-    keys, layouts = _other_layouts(path)
-    if not layouts or not (best := check(layouts).best).layout:
+    if not (layouts := description.other_layouts()):
         return error
-    changes = "; ".join(f"{fault}: use {change}" for fault, change in _Words(path, keys, layouts).changes(best))
+    if not (best := check(layouts, description.fixed(next(iter(layouts.values())))).best).layout:
+        return error
+    changes = "; ".join(f"{fault}: use {change}" for fault, change in _Words(description, layouts).changes(best))
     return FileError(f"{error} It is read, and focuses, with this put right. {changes[0].upper()}{changes[1:]}.")
 
 
@@ -72,7 +115,7 @@ def check_lines(facts: Facts) -> Iterator[tuple[str, str]]:
     if facts["trials"]:
         yield "check", "    peak  contrast  of a small piece, focused with"
     for trial in facts["trials"]:
-        yield "", f"{trial['peak_db']:+5.1f} dB  {trial['contrast']:8.2f}  {trial['change'] or 'no change'}"
+        yield "", f"{trial['peak_db']:+z5.1f} dB  {trial['contrast']:8.2f}  {trial['change'] or 'no change'}"
     for note in facts["notes"]:
         yield "note", note
     for suggestion in facts["suggestions"]:
@@ -89,44 +132,16 @@ def check_lines(facts: Facts) -> Iterator[tuple[str, str]]:
         )
 
 
-def _other_layouts(path: Path) -> tuple[Facts | None, dict[str, Echoes]]:
-    """A description's [samples], and what is read with one of its keys changed, by that change."""
-    if path.suffix.lower() != ".toml":
-        return None, {}
-    try:
-        document, text = read_toml(path, ("samples", *ACQUISITION_TABLES))
-        keys = section(document, "samples")
-    except (InputError, OSError):
-        return None, {}
-    changes: dict[str, Facts] = {
-        f"transpose = {_opposite(keys, 'transpose')}": {"transpose": not keys.get("transpose")}
-    }
-    order = str(keys.get("iq_order", "iq")).lower().replace("qi", "iq")
-    if "dtype" in keys and order != "real":
-        changes |= {f'iq_order = "{each}"': {"iq_order": each} for each in ("iq", "iiqq", "iiiiqqqq") if each != order}
-    layouts = {}
-    for name, change in changes.items():
-        with suppress(InputError), quietly():
-            layouts[name] = described_echoes(document | {"samples": keys | change}, path, text)
-    return keys, layouts
-
-
-def _opposite(keys: Facts, name: str) -> str:
-    return "false" if keys.get(name) else "true"
-
-
 def _worth_showing(findings: Findings) -> list[Guess]:
     """The description, each other reading and sign, the sharpest of each number that was searched for, and the best."""
     best = findings.best
     tried = {guess: sharpness for guess, sharpness in findings.tried.items() if sharpness}
     shown = [guess for guess in tried if guess.scale == 1 and guess.centroid_hz is None]
     shown = [guess for guess in shown if not (guess.layout and guess.conjugate)]
-    for field in fields(Guess)[-2:]:
-        others = [
-            guess for guess in tried if replace(guess, **{field.name: getattr(best, field.name)}) == best != guess
-        ]
-        others = [guess for guess in others if field.name != "scale" or abs(guess.scale - 1) > 1e-3]
-        if getattr(best, field.name) == field.default and others:
+    for name in ("scale", "centroid_hz"):
+        others = [guess for guess in tried if guess != best and replace(guess, **{name: getattr(best, name)}) == best]
+        others = [guess for guess in others if name != "scale" or abs(guess.scale - 1) > 1e-3]
+        if getattr(best, name) == getattr(Guess(), name) and others:
             shown.append(max(others, key=lambda guess: tried[guess].score))
     return list(dict.fromkeys([*shown, best]))
 
@@ -145,10 +160,10 @@ def _centroid_notes(findings: Findings) -> list[str]:
 
 
 class _Words:
-    """Names a guess's changes as the user would make them. `keys` is None where there is no description."""
+    """Names a guess's changes as the user would make them."""
 
-    def __init__(self, path: Path, keys: Facts | None, layouts: dict[str, Echoes]) -> None:
-        self._path, self._keys, self._layouts = path, keys, layouts
+    def __init__(self, description: _Description, layouts: dict[str, Echoes]) -> None:
+        self._description, self._layouts = description, layouts
 
     def changes(self, guess: Guess) -> Iterator[tuple[str, str]]:
         """The fault, and the key with its new value."""
@@ -157,7 +172,7 @@ class _Words:
         if guess.layout:
             yield "transposed" if "transpose" in guess.layout else "I/Q order", guess.layout
         if guess.conjugate:
-            yield "conjugate, or I/Q order", self._conjugate()
+            yield "conjugate, or I/Q order", self._conjugate(echoes)
         if guess.sweep:
             waveform = swept_otherwise(echoes.waveform, acquisition.per_pulse, guess.sweep)
             names = ["start_hz"] * (guess.sweep == "reversed")
@@ -172,9 +187,10 @@ class _Words:
             fault = "Doppler ambiguity" if abs(off - round(off)) < 0.1 else "Doppler centroid"
             yield fault, f"doppler_centroid_hz = {guess.centroid_hz:z.0f}"
 
-    def _conjugate(self) -> str:
-        if self._keys is None:
-            return "the opposite --phase-sign" if self._path.suffix.lower() == ".cphd" else "the opposite sign of phase"
-        if str(self._keys.get("iq_order")).lower() == "qi" and not self._keys.get("conjugate"):
+    def _conjugate(self, echoes: Echoes) -> str:
+        if not (keys := self._description.samples):
+            is_cphd = echoes.track._collection is not None and isinstance(echoes.waveform, Stepped)
+            return "the opposite --phase-sign" if is_cphd else "the opposite sign of phase"
+        if str(keys.get("iq_order")).lower() == "qi" and not keys.get("conjugate"):
             return 'iq_order = "iq"'
-        return f"conjugate = {_opposite(self._keys, 'conjugate')}"
+        return self._description.opposite("conjugate")

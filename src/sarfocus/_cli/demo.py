@@ -13,7 +13,7 @@ _DEMOS = ("stripmap", "airborne", "rail", "spotlight", "monitor")
 
 
 def demo(
-    name: Annotated[str, Argument(metavar="[NAME]", help=f"Which demo: {', '.join(_DEMOS)}.")] = "stripmap",
+    name: Annotated[str, Argument(metavar="NAME", help=f"Which demo: {', '.join(_DEMOS)}.")] = "stripmap",
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where its files go.")] = Path(
         "sarfocus-demo"
     ),

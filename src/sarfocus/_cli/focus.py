@@ -2,29 +2,38 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from sarfocus._cli.messages import progress
-from sarfocus._cli.options import Channel, PhaseSign
-from sarfocus._cli.results import check_native
-from sarfocus._model.errors import InputError
+from sarfocus._cli.options import (
+    Angle,
+    Azimuth,
+    Channel,
+    Memory,
+    PhaseSign,
+    Precision,
+    Range,
+    Scratch,
+    Terrain,
+    X,
+    Y,
+    read_detail,
+    read_terrain,
+)
+from sarfocus._cli.results import check_native, real_path
 
-if TYPE_CHECKING:
-    from sarfocus._model.values import Floats
-
-_WAYS = "auto, resident, streamed, shared, split, scratch or strips."
+_ALGORITHMS = "auto, chirp-scaling, omega-k, backprojection or fast-backprojection."
+_WAYS = "How the work meets the devices: auto, resident, streamed, shared, split, scratch or strips."
 
 
 def focus(
-    inputs: Annotated[
-        list[Path], Argument(metavar="INPUT...", help="Recordings. Several are stacked, or are a batch.")
-    ],
+    inputs: Annotated[list[Path], Argument(metavar="INPUT", help="Recordings. Several are stacked, or are a batch.")],
     output: Annotated[str, Option("--output", "-o", metavar="IMAGE.h5", help="The image, or FOLDER/ for a batch.")],
-    algorithm: Annotated[str, Option(metavar="NAME", help="auto, or an algorithm such as chirp-scaling.")] = "auto",
-    devices: Annotated[str, Option(metavar="LIST", help="auto, cpu, cuda, cuda:N, or as cuda:0,cpu.")] = "auto",
-    precision: Annotated[str, Option(metavar="NAME", help="mixed or double.")] = "mixed",
+    algorithm: Annotated[str, Option(metavar="NAME", help=_ALGORITHMS)] = "auto",
+    devices: Annotated[str, Option(metavar="LIST", help="auto, cpu, cuda, cuda:N, or a list: cuda:0,cpu.")] = "auto",
+    precision: Precision = "mixed",
     window: Annotated[str, Option(metavar="NAME", help="none, hann, hamming, taylor or kaiser:BETA.")] = "none",
     no_pad: Annotated[bool, Option("--no-pad", help="Keep the recording's shape, and let its edges wrap.")] = False,
     autofocus: Annotated[
@@ -34,33 +43,31 @@ def focus(
         str | None, Option(metavar="auto|MASK", help="Full resolution only at targets, or by a .npy of levels.")
     ] = None,
     pulses: Annotated[str | None, Option(metavar="A:B", help="Only the pulses from A up to B.")] = None,
-    x: Annotated[str | None, Option("--x", metavar="A:B:STEP", help="Ground grid, in metres, with --y.")] = None,
-    y: Annotated[str | None, Option("--y", metavar="A:B:STEP", help="Ground grid, in metres, with --x.")] = None,
-    angle: Annotated[str | None, Option(metavar="A:B:STEP", help="Polar grid, in degrees, with --range.")] = None,
-    range: Annotated[str | None, Option(metavar="A:B[:STEP]", help="Polar or radar grid, in metres.")] = None,
-    azimuth: Annotated[str | None, Option(metavar="A:B[:STEP]", help="Part of the radar grid, in metres.")] = None,
-    terrain: Annotated[
-        str | None, Option(metavar="METRES|FILE", help="A height, a GeoTIFF, or a .npy of heights.")
-    ] = None,
+    x: X = None,
+    y: Y = None,
+    angle: Angle = None,
+    range: Range = None,
+    azimuth: Azimuth = None,
+    terrain: Terrain = None,
     like: Annotated[Path | None, Option(metavar="IMAGE", help="Use this image's grid.")] = None,
     channel: Channel = None,
     phase_sign: PhaseSign = None,
     zero_invalid: Annotated[bool, Option("--zero-invalid", help="Read NaN and infinite samples as zero.")] = False,
     way: Annotated[str, Option(metavar="NAME", help=_WAYS)] = "auto",
-    memory: Annotated[str | None, Option(metavar="SIZE", help="The most of the host's memory, as in 2GB.")] = None,
-    gpu_memory: Annotated[str | None, Option(metavar="SIZE", help="The most of each GPU's memory.")] = None,
-    scratch: Annotated[Path | None, Option(metavar="FOLDER", help="For scratch space. Else the output's.")] = None,
+    memory: Memory = None,
+    gpu_memory: Annotated[str | None, Option(metavar="SIZE", help="The most of each GPU's memory to take.")] = None,
+    scratch: Scratch = None,
     cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask scheduler's workers.")] = None,
 ) -> None:
-    """Focus a recording into a complex image, or each of several into a folder."""
+    """Focus recordings into complex images."""
     from sarfocus._cli.batch import Batch
     from sarfocus._cli.focusing import Focusing
     from sarfocus._formats.files import read_echoes, read_image
 
     target = Path(output)
-    is_batch = target.is_dir() or str(output).endswith(("/", os.sep))
+    is_batch = target.is_dir() or output.endswith(("/", os.sep))
     heights, terrain_file = read_terrain(terrain)
-    mask_file = None if detail in (None, "auto") else Path(str(detail))
+    levels, mask_file = read_detail(detail)
     also_read = [each for each in (like, terrain_file, mask_file) if each]
     options = {
         "algorithm": algorithm,
@@ -69,7 +76,7 @@ def focus(
         "window": window,
         "pad": not no_pad,
         "autofocus": autofocus,
-        "detail": _mask(mask_file) if mask_file else detail,
+        "detail": levels,
         "pulses": pulses,
         "like": read_image(like) if like else None,
         "x": x,
@@ -82,7 +89,7 @@ def focus(
         "way": way,
         "memory": memory,
         "gpu_memory": gpu_memory,
-        "scratch": scratch or (target if is_batch else target.resolve().parent),
+        "scratch": scratch or (target if is_batch else real_path(target).parent),
         "cluster": cluster,
     }
     if is_batch:
@@ -94,33 +101,3 @@ def focus(
     with progress("Focusing") as report:
         account = Focusing(inputs[0], echoes, target, options).run(report)
     print(account)
-
-
-def _mask(path: Path) -> "Floats":
-    from numpy.lib.format import open_memmap
-
-    from sarfocus._algorithms.detection import checked_mask
-    from sarfocus._formats.reading import parsing, reading
-
-    if not path.exists():
-        raise InputError(f"--detail takes auto or a .npy file of levels, and there is no file {path}.")
-    with reading(path), parsing("a .npy array of levels"):
-        return checked_mask(open_memmap(path, mode="r"))
-
-
-def read_terrain(text: str | None) -> "tuple[float | Floats | Path | None, Path | None]":
-    """The heights that --terrain gives, and the file they came from."""
-    from numpy.lib.format import open_memmap
-
-    from sarfocus._formats.reading import parsing, reading
-    from sarfocus._model.values import checked_array
-
-    try:
-        return None if text is None else float(text), None
-    except ValueError:
-        path = Path(str(text))
-    if path.suffix.lower() in (".tif", ".tiff"):
-        return path, path
-    # A memory map takes only .npy, and never a pickle.
-    with reading(path), parsing("a .npy array of heights"):
-        return checked_array("terrain", open_memmap(path, mode="r"), None, None), path

@@ -25,20 +25,11 @@ class Focusing:
         self.load = self._plan._execution.runner.load
 
     def run(self, progress: Callable[[float], None], order: str = "") -> str:
-        """Write the image, and give the account of the run."""
+        """Write the image, and give the account of the run. The file keeps `order`, by which a batch knows it."""
         planned, started = self._plan, time.perf_counter()
+        is_whole = planned._provenance.options.keys() & {"autofocus", "detail"}
         with naming(self._source):
-            # These look at whole images, and what they find is written ahead of the pixels.
-            is_whole = planned._provenance.options.keys() & {"autofocus", "detail"}
-            image = planned(self._echoes.samples, None, progress) if is_whole else None
-            provenance = (image and image._provenance) or planned._provenance
-            with image_file(self._output, planned.grid, planned._dtype, provenance, order) as rows:
-                if image:
-                    rows[0 : len(image.pixels)] = image.pixels
-                    detail = provenance.detail
-                    lines = [f"detail: {detail}" if detail else f"autofocus {removal_text(removal(image))}"]
-                else:
-                    lines = planned._into(self._echoes.samples, rows, progress).lines()
+            lines = self._write_whole(progress, order) if is_whole else self._write_in_blocks(progress, order)
         seconds, (height, width) = self._planning_s + time.perf_counter() - started, planned.grid.shape
         place = planned._execution.runner.place
         result = (
@@ -46,3 +37,16 @@ class Focusing:
             f"{pace(seconds, planned._provenance.acquisition.duration_s)}"
         )
         return "\n  ".join([result, *lines])
+
+    def _write_in_blocks(self, progress: Callable[[float], None], order: str) -> list[str]:
+        planned = self._plan
+        with image_file(self._output, planned.grid, planned._dtype, planned._provenance, order) as rows:
+            return planned._into(self._echoes.samples, rows, progress).lines()
+
+    def _write_whole(self, progress: Callable[[float], None], order: str) -> list[str]:
+        """Autofocus and detail look at the whole image, and what they find stands in the file ahead of the pixels."""
+        image = self._plan(self._echoes.samples, progress=progress)
+        provenance = image._provenance or self._plan._provenance
+        with image_file(self._output, image.grid, self._plan._dtype, provenance, order) as rows:
+            rows[0 : len(image.pixels)] = image.pixels
+        return [f"detail: {provenance.detail}" if provenance.detail else f"autofocus {removal_text(removal(image))}"]

@@ -5,15 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from sarfocus._cli.options import Channel
+from sarfocus._cli.options import Channel, PhaseSign
 from sarfocus._cli.results import print_json
 
 
 def info(
-    path: Annotated[Path, Argument(metavar="FILE", help="A recording or an image.")],
+    paths: Annotated[list[Path], Argument(metavar="FILE", help="An image, or recordings, which are stacked.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of the text.")] = False,
     check: Annotated[bool, Option("--check", help="Try the usual mistakes, and say which change sharpens it.")] = False,
     channel: Channel = None,
+    phase_sign: PhaseSign = None,
 ) -> None:
     """Describe a recording or an image.
 
@@ -23,13 +24,13 @@ def info(
     from sarfocus._formats.files import read
     from sarfocus._formats.reading import naming
 
-    with naming(path):
+    with naming(paths[0]):
         if check:
             from sarfocus._cli.check import check_lines, checked_facts
 
-            facts = checked_facts(path, channel)
+            facts = checked_facts(paths, channel, phase_sign)
         else:
-            facts = facts_of(read(path, channel=channel))
+            facts = facts_of(read(paths, channel=channel, phase_sign=phase_sign))
     if as_json:
         print_json(facts)
     else:

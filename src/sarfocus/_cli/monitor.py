@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from sarfocus._cli.results import shown
-from sarfocus._model.errors import InputError
+from sarfocus._cli.results import check_folder, counted, shown
 
 if TYPE_CHECKING:
     from sarfocus._monitoring.monitor import Monitor
@@ -19,14 +18,16 @@ def monitor(
     watch: Annotated[bool, Option("--watch", help="Keep taking scans as they arrive.")] = False,
     devices: Annotated[str, Option(metavar="LIST", help="As for focus.")] = "auto",
 ) -> None:
-    """Follow the displacement of a slope or a structure through a ground-based radar's scans, and raise alarms."""
+    """Follow displacement through a ground-based radar's scans.
+
+    Writes each named point's history and a report, and raises the site's alarms.
+    """
     from sarfocus._formats.descriptions.site import read_site
     from sarfocus._monitoring.journal import claimed
     from sarfocus._monitoring.monitor import Monitor
 
     described = read_site(site)
-    if output.exists() and not output.is_dir():
-        raise InputError(f"{output}: It is a file, where the monitor needs a folder. Choose another with -o.")
+    check_folder(output)
     with claimed(output):
         running = Monitor(described, output, devices)
         if watch:
@@ -42,7 +43,8 @@ def _summarise(running: "Monitor") -> None:
     assert series is not None
     tracker = series.tracker
     aside = f", {len(running.state.ledger.aside)} set aside" if running.state.ledger.aside else ""
-    print(f"{shown(running.folder / 'report.html')}: {tracker.scans} scans{aside}, {len(tracker.stable)} stable points")
+    scans, stable = counted(tracker.scans, "scan"), counted(len(tracker.stable), "stable point")
+    print(f"{shown(running.folder / 'report.html')}: {scans}{aside}, {stable}")
     history = tracker.named.history
     velocities = history.velocity_mm_per_h(velocity_window_s(running.site))
     for name, moved_mm, velocity in zip(tracker.names, history.displacement_mm[-1], velocities, strict=True):

@@ -1,6 +1,7 @@
-"""What the commands print on standard output, and the pictures they save."""
+"""What the commands give: text on standard output, and output files, whose names are checked before any work."""
 
 import json
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,11 +27,25 @@ def shown(path: Path | str) -> str:
     return typer.format_filename(path)
 
 
+def real_path(path: Path) -> Path:
+    """As `Path.resolve`, which before Python 3.13 raises RuntimeError for a link that leads to itself."""
+    return Path(os.path.realpath(path))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def pace(seconds: float, recording_s: float | None) -> str:
     """A time, and how it compares with the time that the radar took to record."""
     if recording_s is None:
         return f"{seconds:.3g} s"
     return f"{seconds:.3g} s, {recording_s / seconds:.3g} times the radar's own pace (it took {recording_s:.3g} s)"
+
+
+def check_folder(path: Path) -> None:
+    if os.path.lexists(path) and not path.is_dir():
+        raise InputError(f"{path}: It is a file, where a folder is needed. Choose another output with -o.")
 
 
 def check_native(path: Path, inputs: Iterable[Path]) -> None:

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from sarfocus._cli.messages import progress
-from sarfocus._cli.results import check_native, shown
+from sarfocus._cli.options import Memory, Precision, Scratch
+from sarfocus._cli.results import check_native, counted, real_path, shown
 
 _ALGORITHMS = "For a map: auto, chirp-scaling, omega-k or time-domain."
 
@@ -16,11 +17,11 @@ def simulate(
     output: Annotated[Path, Option("--output", "-o", metavar="ECHOES.h5", help="The echoes to write: .h5 or .cphd.")],
     algorithm: Annotated[str, Option(metavar="NAME", help=_ALGORITHMS)] = "auto",
     devices: Annotated[str, Option(metavar="LIST", help="auto, cpu, cuda or cuda:N.")] = "auto",
-    precision: Annotated[str, Option(metavar="NAME", help="mixed or double.")] = "mixed",
-    memory: Annotated[str | None, Option(metavar="SIZE", help="The most of the host's memory, as in 2GB.")] = None,
-    scratch: Annotated[Path | None, Option(metavar="FOLDER", help="For scratch space. Else the output's.")] = None,
+    precision: Precision = "mixed",
+    memory: Memory = None,
+    scratch: Scratch = None,
 ) -> None:
-    """Simulate the echoes of point targets and reflectivity maps."""
+    """Simulate the echoes of targets and reflectivity maps."""
     from sarfocus._formats.descriptions.scene import read_scene
     from sarfocus._formats.files import write
     from sarfocus._formats.output import check_output
@@ -37,10 +38,10 @@ def simulate(
     else:
         check_native(output, [path, *scene.origin.files])
     with naming(path), progress("Simulating") as report:
-        folder = scratch or output.resolve().parent
+        folder = scratch or real_path(output).parent
         echoes = simulate_scene(scene, algorithm, devices, precision, memory, folder, report)
     with progress("Writing"):
         write(echoes, output)
     acquisition, count = scene.acquisition, len(scene.targets)
-    parts = ["a map"] * bool(scene.reflectivity) + [f"{count} target{'' if count == 1 else 's'}"] * bool(count)
+    parts = ["a map"] * bool(scene.reflectivity) + [counted(count, "target")] * bool(count)
     print(f"{shown(output)}: {acquisition.pulses} pulses × {acquisition.per_pulse} samples of {' and '.join(parts)}")

@@ -3,7 +3,7 @@
 import logging
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
@@ -60,9 +60,9 @@ def quietly() -> Iterator[None]:
         notices.setLevel(level)
 
 
-def check(layouts: Mapping[str, Echoes]) -> Findings:
-    """`layouts` are as `Pieces` takes them."""
-    search = _Search(Pieces(layouts))
+def check(layouts: Mapping[str, Echoes], fixed: Collection[str]) -> Findings:
+    """`layouts` are as `Pieces` takes them. `fixed` names any of "sweep", "scale" and "centroid_hz" to leave alone."""
+    search = _Search(Pieces(layouts), fixed)
     with quietly():
         for number in range(_ROUNDS):
             before = search.best
@@ -88,8 +88,8 @@ def stated_centroid_hz(acquisition: Acquisition, is_real: bool) -> float:
 
 
 class _Search:
-    def __init__(self, pieces: Pieces) -> None:
-        self._pieces, self.best = pieces, Guess()
+    def __init__(self, pieces: Pieces, fixed: Collection[str]) -> None:
+        self._pieces, self._fixed, self.best = pieces, fixed, Guess()
         self._centroids: dict[Guess, Centroid | None] = {}
         self._notes: list[str] = []
 
@@ -104,6 +104,8 @@ class _Search:
         self._take_the_sharpest(others, _SIGN_DB)
 
     def centroids(self) -> None:
+        if "centroid_hz" in self._fixed:
+            return
         echoes = self._pieces.whole(self.best)
         acquisition, samples = echoes._acquisition, as_samples(echoes.samples)
         if why_no_centroid(acquisition) or echoes.beam._is_estimated or not len(held_ranges_m(acquisition, False)):
@@ -127,7 +129,7 @@ class _Search:
 
     def scales(self) -> None:
         acquisition = self._pieces.layouts[self.best.layout]._acquisition
-        if not (key := scaled_key(acquisition.track)):
+        if "scale" in self._fixed or not (key := scaled_key(acquisition.track)):
             return
         middle = self._sharpest_scale()
         sharpness, present = self._pieces.sharpness(middle), self._pieces.sharpness(self.best)
@@ -195,10 +197,12 @@ class _Search:
         """The other guesses at the two signs."""
         if (echoes := self._pieces.layouts.get(self.best.layout)) is None:
             return []
-        kinds = 1 if isinstance(echoes.waveform, Compressed) else 2 if isinstance(echoes.waveform, Pulsed) else 3
+        sweeps = [""]
+        if "sweep" not in self._fixed and not isinstance(echoes.waveform, Compressed):
+            sweeps += ["negated"] if isinstance(echoes.waveform, Pulsed) else ["negated", "reversed"]
         guesses = [
             replace(self.best, sweep=sweep, conjugate=conjugate)
-            for sweep in ("", "negated", "reversed")[:kinds]
+            for sweep in sweeps
             for conjugate in (False, True)[: as_samples(echoes.samples).components]
         ]
         return [each for each in guesses if each != self.best]

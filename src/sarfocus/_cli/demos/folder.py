@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from sarfocus._cli.results import check_folder
 from sarfocus._formats.output import check_output, replacing
 from sarfocus._model.errors import InputError
 
@@ -14,8 +15,7 @@ _RECORD = ".sarfocus-demo"
 @contextmanager
 def claimed(folder: Path, *names: str) -> Iterator[list[Path]]:
     """The paths of these files, free to be written. What is there afterwards is recorded as the demo's own."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder}: It is a file, where the demo needs a folder. Choose another with -o.")
+    check_folder(folder)
     folder.mkdir(parents=True, exist_ok=True)
     record, paths = folder / _RECORD, [folder / name for name in names]
     own = record.read_text(encoding="utf-8", errors="replace").splitlines() if record.exists() else []
