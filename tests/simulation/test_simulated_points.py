@@ -124,6 +124,19 @@ def test_effective_speed_follows_the_closest_range():
     np.testing.assert_allclose(samples, closed_form(WAVEFORMS["stepped"], target, range_m), atol=1e-6)
 
 
+def test_frequencies_may_change_from_pulse_to_pulse():
+    starts_hz, steps_hz = 5e9 + 1e6 * N, 3e5 + 100 * N
+    waveform = Stepped(start_hz=starts_hz.tolist(), step_hz=steps_hz)
+    samples = simulate(waveform, RailTrack(spacing_m=0.01), [Target(x_m=0, y_m=320)])
+    frequencies_hz, range_m = starts_hz[:, None] + np.outer(steps_hz, np.arange(SAMPLES)), np.hypot(0.01 * N, 320)
+    np.testing.assert_allclose(samples, np.exp(-4j * np.pi * frequencies_hz * range_m[:, None] / C), atol=1e-6)
+
+
+def test_an_amplitude_that_would_overflow_is_refused():
+    with pytest.raises(InputError, match="would overflow"):
+        Target(x_m=0, y_m=320, amplitude=1e40)
+
+
 def lit(waveform, track, beam, target, pulses):
     if waveform.kind == "pulsed":
         waveform = replace(waveform, first_sample_delay_s=1.9e-6)

@@ -203,16 +203,16 @@ class Stepped(_Swept):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if isinstance(self.start_hz, np.ndarray):
+        if isinstance(self.start_hz, np.ndarray | list | tuple):
             self._check_array("start_hz", None)
-            if self.start_hz.min() <= 0:
-                raise InputError(f"start_hz must be greater than zero, but it falls to {self.start_hz.min():g}.")
+            if (least_hz := np.min(self.start_hz)) <= 0:
+                raise InputError(f"start_hz must be greater than zero, but it falls to {least_hz:g}.")
         else:
             # Network analysers start their sweeps as low as 9 kHz.
             self._check_frequency("start_hz", longest_wavelength_m=5e4)
-        if isinstance(self.step_hz, np.ndarray):
+        if isinstance(self.step_hz, np.ndarray | list | tuple):
             self._check_array("step_hz", None)
-            if self.step_hz.min() <= 0 <= self.step_hz.max():
+            if np.min(self.step_hz) <= 0 <= np.max(self.step_hz):
                 raise InputError("step_hz must have one sign in every pulse, and must not be zero.")
         else:
             self._check_numbers("step_hz", nonzero=True)

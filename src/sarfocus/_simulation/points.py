@@ -73,10 +73,8 @@ class _Echo:
 
     def __init__(self, lit: Illumination, target: Target, number: int, velocities: list[Floats]) -> None:
         self.acquisition = acquisition = lit.acquisition
-        self.point_m, self.velocities = (
-            target_m(acquisition, np.array([target.x_m, target.y_m, target.z_m])),
-            velocities,
-        )
+        self.point_m = target_m(acquisition, np.array([target.x_m, target.y_m, target.z_m]))
+        self.velocities = velocities
         self.pulses, self.gains = _pulses_that_see(lit, self.point_m, number)
         self.amplitude, self.turns = target.amplitude, target.phase_deg / 360
         waveform = acquisition.waveform
@@ -89,16 +87,20 @@ class _Echo:
         acquisition, waveform, pulses = self.acquisition, self.acquisition.waveform, self.pulses[some]
         speed, sample = waveform.wave_speed_m_per_s, np.arange(self.length, dtype=np.float64)
         delay_s = 2 * (self._range_m(pulses) + waveform.range_offset_m) / speed
+
+        def by_pulse(values: float | Floats) -> Floats:
+            return np.broadcast_to(values, acquisition.pulses)[pulses, None]
+
         first = np.zeros(len(pulses), np.intp)
         envelope: float | NDArray[np.bool_] | Floats = 1.0
         if isinstance(waveform, Stepped):
-            delay_s -= 2 * acquisition.reference_range_m[pulses, None] / speed
-            turns = self.turns - (waveform.start_hz + sample * waveform.step_hz) * delay_s
+            delay_s -= 2 * by_pulse(acquisition.reference_range_m) / speed
+            turns = self.turns - (by_pulse(waveform.start_hz) + sample * by_pulse(waveform.step_hz)) * delay_s
         elif isinstance(waveform, Fmcw):
             time_s = waveform.adc_delay_s + sample / waveform.sample_rate_hz
             turns = (waveform.start_hz + waveform.chirp_rate_hz_per_s * (time_s - delay_s / 2)) * delay_s - self.turns
         else:
-            lead_s = np.broadcast_to(waveform.first_sample_delay_s, acquisition.pulses)[pulses, None] - delay_s
+            lead_s = by_pulse(waveform.first_sample_delay_s) - delay_s
             turns = self.turns - waveform.carrier_hz * delay_s % 1
             if isinstance(waveform, Compressed):
                 envelope = np.sinc(waveform.bandwidth_hz * (lead_s + sample / waveform.sample_rate_hz))
@@ -109,9 +111,8 @@ class _Echo:
                 envelope = (since_s >= 0) & (since_s < waveform.pulse_length_s)
                 turns = turns + waveform.chirp_rate_hz_per_s / 2 * (since_s - waveform.pulse_length_s / 2) ** 2
         angle = (2 * np.pi * (turns - np.rint(turns))).astype(samples.real.dtype)
-        echo = (np.cos(angle) + 1j * np.sin(angle)) * (self.amplitude * self.gains[some, None] * envelope).astype(
-            angle.dtype
-        )
+        magnitude = (self.amplitude * self.gains[some, None] * envelope).astype(angle.dtype)
+        echo = (np.cos(angle) + 1j * np.sin(angle)) * magnitude
         for pulse, column, row in zip(pulses - first_pulse, first, echo, strict=True):
             samples[pulse, column : column + self.length] += row
 
