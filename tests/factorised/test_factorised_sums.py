@@ -47,8 +47,7 @@ def test_four_levels_keep_the_bound(device, monkeypatch, precision):
     """Only a large image would choose so many."""
 
     def cuts(work, looks):
-        heights_m = work.tiling._height_bounds_m()
-        return [Patches(work.tiling, tiles, heights_m) for tiles in ((8, 4), (4, 2), (2, 2), (1, 1))]
+        return [Patches(work.tiling, tiles) for tiles in ((8, 4), (4, 2), (2, 2), (1, 1))]
 
     monkeypatch.setattr(factorised, "_cheapest_cuts", cuts)
     plan = check(spotlight(), device, grid_of(), precision=precision)

@@ -83,9 +83,9 @@ def phase_error(histories: Histories, pulses: int) -> tuple[Floats, float]:
     knots = np.arange(-3, pieces + 4) * max(count, pulses / histories.step) / pieces
     basis = BSpline.design_matrix(np.arange(count), knots, 3)
     none = np.zeros(basis.shape[1])
-    results = [_sharpest(histories, basis, start) for start in (none, _by_gradients(histories, basis))]
+    near, far = (_sharpest(histories, basis, start) for start in (none, _by_gradients(histories, basis)))
     # Where both are as good, the one that changes less is trusted.
-    coefficients, blur = results[results[1][1] < results[0][1] - 0.01]
+    coefficients, blur = far if far[1] < near[1] - 0.01 else near
     error = BSpline(knots, coefficients, 3)(np.arange(pulses) / histories.step)
     seen = np.isin(np.arange(pulses) // histories.step, _places_seen(histories, basis @ coefficients))
     return _without_shifts(error, seen), math.exp(_blur(histories, basis, none)[0] - blur)
@@ -130,6 +130,7 @@ def _by_gradients(histories: Histories, basis: Any) -> Floats:
             sparse.csr_array((each.ravel(), (rows, places)), (points, slopes.shape[0]))
             for each in (sizes, sizes * np.angle(products))
         )
+        # The normal equations of the weighted fit, with each point's own slope eliminated, and a little damping.
         by_point, shared = sparse.diags_array(1 / np.maximum(sizes.sum(axis=1), 1e-300)), weights @ slopes
         by_place = weights.sum(axis=0)
         normal = slopes.T @ sparse.diags_array(by_place + 1e-4 * by_place.max()) @ slopes - shared.T @ by_point @ shared
@@ -147,12 +148,12 @@ def _blur(histories: Histories, basis: Any, coefficients: Floats) -> tuple[float
     power = spectra.real**2 + spectra.imag**2
     sharpness = float(np.sum(power**2))
     pull = 4 * (values * fft.ifft(spectra * power, norm="ortho")[:, : values.shape[1]].conj()).imag
-    return -math.log(sharpness), -(
-        basis.T @ np.bincount(histories.places.ravel(), pull.ravel(), basis.shape[0])
-    ) / sharpness
+    pull_by_place = np.bincount(histories.places.ravel(), pull.ravel(), basis.shape[0])
+    return -math.log(sharpness), -(basis.T @ pull_by_place) / sharpness
 
 
 def _sharpest(histories: Histories, basis: Any, start: Floats) -> tuple[Floats, float]:
+    """The spline's coefficients at the nearest minimum of `_blur`, and that minimum."""
     from scipy.optimize import minimize
 
     apertures = basis.shape[0] / histories.aperture

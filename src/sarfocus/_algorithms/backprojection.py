@@ -42,8 +42,9 @@ def backprojection(
     looks = look_at(acquisition, grid)
     tiling = Tiling(acquisition, grid, tile_shape or _tile_shape(looks, grid), beam_limits(acquisition, grid))
     over_beam = tiling.has_beam and not track_bounds_aperture(looks, grid)
-    by_pulse = (Window() if over_beam else window)((np.arange(acquisition.pulses) + 0.5) / acquisition.pulses - 0.5)
-    turns_by_column = -2 * grid.range / acquisition.wavelength_m if isinstance(grid, RadarGrid) else 0 * grid.axes[1]
+    by_pulse = (Window() if over_beam else window).across(acquisition.pulses)
+    # A radar grid's pixels lose the phase of their own range.
+    own_range_m = grid.range if isinstance(grid, RadarGrid) else np.zeros(grid.shape[1])
     return TileWork(
         shape=(acquisition.pulses, acquisition.per_pulse),
         tiling=tiling,
@@ -52,7 +53,7 @@ def backprojection(
         bistatic=acquisition.receiver_m is not None,
         sweeps=isinstance(acquisition.waveform, Fmcw),
         wide=_offset_turns(looks, tiling) > _MOST_TURNS,
-        by_column=phasors(turns_by_column),
+        by_column=phasors(-2 * own_range_m / acquisition.wavelength_m),
     )
 
 

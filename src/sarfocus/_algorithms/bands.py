@@ -47,7 +47,7 @@ def bands(
     if isinstance(acquisition.waveform, Pulsed | Compressed):
         return (_sampled(acquisition, pulses, reach_m, window),)
     count = acquisition.per_pulse
-    weights = window((np.arange(count) + 0.5) / count - 0.5) * (2 if real_samples else 1) / count
+    weights = window.across(count) * (2 if real_samples else 1) / count
     edges = np.linspace(0, count, sweep_parts(looks, dtype) + 1).round().astype(int).tolist()
     return tuple(_swept(acquisition, pulses.copy(), reach_m, weights, range(*part)) for part in pairwise(edges))
 
@@ -66,9 +66,8 @@ def sweep_error(looks: Looks) -> float:
     velocities = _velocities(acquisition).mean(axis=0)[looks.pulses]
     receding = np.sqrt(np.mean(np.vecdot(velocities, looks.directions) ** 2, axis=1)).max()
     bending = np.vecdot(velocities, velocities).max() / max(np.median(looks.ranges_m), acquisition.wavelength_m)
-    turns_per_s2 = (2 * abs(waveform.chirp_rate_hz_per_s) * receding + acquisition.centre_hz * bending) / (
-        waveform.wave_speed_m_per_s
-    )
+    half_speed = waveform.wave_speed_m_per_s / 2
+    turns_per_s2 = (abs(waveform.chirp_rate_hz_per_s) * receding + acquisition.centre_hz * bending / 2) / half_speed
     return float(2 * np.pi * turns_per_s2 * (acquisition.per_pulse / waveform.sample_rate_hz) ** 2 / math.sqrt(180))
 
 

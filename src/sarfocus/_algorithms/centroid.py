@@ -12,8 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sarfocus._algorithms.range_lines import rotations
-from sarfocus._algorithms.spectra import fast_length
+from sarfocus._algorithms.spectra import fast_length, single_phasors
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.values import Array, Floats
 
@@ -142,7 +141,7 @@ def _turns_by_frequency(acquisition: Acquisition, lines: Array, cell_m: float, f
 
     spectra = fft.fft(lines)
     shares = fft.fftfreq(lines.shape[1], 2 * cell_m / acquisition.wavelength_m)
-    products = spectra[1:] * spectra[:-1].conj() * rotations(np.array(-folded))
+    products = spectra[1:] * spectra[:-1].conj() * single_phasors(np.array(-folded))
     parts = np.array([each.sum(axis=0, dtype=np.complex128) for each in np.array_split(products, 16)])
     weights = np.abs(parts.sum(axis=0))
     if not weights.any():

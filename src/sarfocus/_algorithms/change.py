@@ -23,6 +23,7 @@ Map = NDArray[Any]
 Marks = NDArray[np.bool_]
 
 _PATCH, _PATCHES_AN_AXIS = 64, 6
+_PIXELS_FOR_MEDIANS = 100_000
 # Neighbouring pixels are correlated, which gives a mean a longer tail than its variance suggests.
 _TAIL = 0.7
 # Less than this share of the power is never a change, however little noise there is.
@@ -50,13 +51,13 @@ class Means:
 
     @property
     def lit(self) -> Marks:
-        """A running mean leaves a little rounding in pixels that no pulse saw."""
+        """Where both images hold an echo. A running mean leaves a little rounding in pixels that no pulse saw."""
         return np.asarray((self.before > 1e-11 * self.before.max()) & (self.after > 1e-11 * self.after.max()))
 
     def maps(self) -> dict[str, Map]:
         """NaN where either image is empty."""
-        before, lit = np.where(self.lit, self.before, np.nan), self.lit
-        after = np.where(lit, self.after, np.nan)
+        lit = self.lit
+        before, after = np.where(lit, self.before, np.nan), np.where(lit, self.after, np.nan)
         return {
             "coherence": np.minimum(np.abs(self.cross) / np.sqrt(before) / np.sqrt(after), 1),
             "phase_rad": np.where(lit, np.angle(self.cross), np.nan),
@@ -71,7 +72,8 @@ class Means:
     def background(self) -> Background:
         """Most of the scene is taken to be unchanged. Some of it must be lit."""
         lit = self.lit
-        step = int(lit.sum()) // 100_000 | 1
+        # An odd step does not fall in with rows of an even length.
+        step = int(lit.sum()) // _PIXELS_FOR_MEDIANS | 1
         before, after, cross = (each[lit][::step] for each in (self.before, self.after, self.cross))
         gain = float(np.median(after / before))
         unshared, power = Means(before, after, cross, self.window, self.looks).unshared(gain)
@@ -99,7 +101,7 @@ def changed_cells(
 
 
 def cell(pixels: NDArray[Any]) -> tuple[Floats, float]:
-    """[2]: the pixels to one independent look down and across, and in all, from the spectra of some patches.
+    """The size of one independent look, in pixels: its sides [2] and its area. It comes from some patches' spectra.
 
     A spectrum S of n bins that is flat over 1/c of them has n·ΣS²/(ΣS)² = c. Speckle doubles that in single bins.
     """
@@ -138,14 +140,13 @@ class Place:
 
     kind: "appeared" or "vanished" if a rise or a fall in power explains most of U, and else "disturbed".
     amplitude_change_db: beyond that of the whole scene.
-    middle: its row and column, weighted by U. box: its rows and columns. pixels: how many it has.
+    middle: its row and column, weighted by U. box: its rows and columns.
     strength_db: the largest U in it, over the unchanged ground's power that the two images do not share.
     """
 
     kind: str
     middle: tuple[float, float]
     box: tuple[slice, slice]
-    pixels: int
     coherence: float
     amplitude_change_db: float
     strength_db: float
@@ -166,5 +167,5 @@ def places(local: Means, background: Background, changed: Marks) -> list[Place]:
         kind = "disturbed" if abs(added) < 0.5 else "appeared" if added > 0 else "vanished"
         coherence = float(np.mean(np.abs(cross) / np.sqrt(before) / np.sqrt(after)))
         strength_db = 10 * math.log10(unshared.max() / max(background.unshared, 1e-9 * unshared.max()))
-        found.append(Place(kind, (float(row), float(column)), box, int(inside.sum()), coherence, rise_db, strength_db))
+        found.append(Place(kind, (float(row), float(column)), box, coherence, rise_db, strength_db))
     return sorted(found, key=lambda place: -place.strength_db)

@@ -83,8 +83,8 @@ class _Scaling:
     def __post_init__(self) -> None:
         self.acquisition = acquisition = self.doppler.acquisition
         self.wave_speed, self.centre_hz = acquisition.waveform.wave_speed_m_per_s, acquisition.centre_hz
-        # Ranges at which no whole echo fits the window have no say in the reference.
         self.delay_per_m = 2 / (self.wave_speed * swath_cosine(acquisition))
+        # Ranges at which no whole echo fits the window have no say in the reference.
         near_m, far_m = np.maximum(self.doppler.grid.range[[0, -1]], acquisition.wavelength_m)
         whole_m = (self.chirps.first_delay_s + self.chirps.whole_echoes_s) / self.delay_per_m
         self.near_m, self.far_m = float(near_m), float(min(far_m, whole_m) if whole_m > near_m else far_m)
@@ -185,9 +185,8 @@ class _Scaling:
         ranges_m, doppler = self._probes()
         frequencies_hz = np.linspace(-0.5, 0.5, 17) * self.acquisition.bandwidth_hz
         stretch = self.stretch(doppler)
-        misplaced_s = self.from_reference_s(doppler, ranges_m) - stretch * self.delay_per_m * (
-            ranges_m - self.reference_m
-        )
+        chord_s = stretch * self.delay_per_m * (ranges_m - self.reference_m)
+        misplaced_s = self.from_reference_s(doppler, ranges_m) - chord_s
         filtered = self.higher_orders(doppler, frequencies_hz + self._shift_hz(doppler, ranges_m) / stretch)
         filtered -= self.dispersion(doppler) * frequencies_hz**2 / 2
         turns = filtered - self.coupling(doppler, ranges_m, frequencies_hz) - misplaced_s * frequencies_hz

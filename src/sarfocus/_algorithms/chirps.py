@@ -88,9 +88,8 @@ def remade_chirps(doppler: DopplerAxis, window: Window, pad: bool) -> Chirps:
     length = fast_length(samples)
     chirp = Multiply(by_sample=np.fft.ifftshift(spectrum(length)) / length)
     steps = (*profiles.steps, Put(0, length), Transform(), chirp, Transform(inverse=True), Take(0, samples))
-    last_whole_s = acquisition.first_delay_s().max() + (acquisition.per_pulse - replica_samples(waveform)) / (
-        waveform.sample_rate_hz
-    )
+    whole_samples = acquisition.per_pulse - replica_samples(waveform)
+    last_whole_s = acquisition.first_delay_s().max() + whole_samples / waveform.sample_rate_hz
     return Chirps(
         samples=samples,
         first_delay_s=first_delay_s,

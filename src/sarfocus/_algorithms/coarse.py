@@ -101,7 +101,7 @@ def coarse(fine: TileWork, level: float, window: Window, dtype: np.dtype[Any], r
         acquisition = _narrowed(acquisition, fine, level)
     else:
         pulses = _middle(pulses, level, _FEWEST_PULSES, "pulses")
-        by_pulse[pulses.start : pulses.stop] = window((np.arange(len(pulses)) + 0.5) / len(pulses) - 0.5)
+        by_pulse[pulses.start : pulses.stop] = window.across(len(pulses))
 
     carrier, widths = _carrier(acquisition, grid, pulses, whole.bandwidth_hz / level)
     down, across = (_sampling(size, _FLAT / max(width, 1e-3)) for size, width in zip(grid.shape, widths, strict=True))
@@ -117,24 +117,29 @@ def coarse(fine: TileWork, level: float, window: Window, dtype: np.dtype[Any], r
         by_column=np.ones(across.count, np.complex128),
     )
 
-    def turns(rows: Floats, columns: Floats) -> tuple[Floats, Floats]:
-        degree = len(carrier) - 1
-        return _basis(rows, grid.shape[0], degree).T, carrier @ _basis(columns, grid.shape[1], degree).T
-
-    by_row, by_column = turns(down.places, across.places)
-    off = Multiply(Separable(-by_column, by_row))
-    on = Multiply(Separable(*turns(*(np.arange(float(size)) for size in grid.shape))), by_sample=fine.by_column)
-    passes = (
-        Pass(Axis.AZIMUTH, (off, *_interpolation(down, grid.shape[0])), "fine rows × coarse columns"),
-        Pass(Axis.RANGE, (*_interpolation(across, grid.shape[1]), on), "the image"),
-    )
     seen = replace(fine, tiling=replace(fine.tiling, acquisition=acquisition)) if fine.tiling.has_beam else fine
     blind = (2 * level * seen.costs(pulses) < fine.costs(range(whole.pulses))).reshape(fine.tiling.counts)
     first, second = (
         _overlaps(each, work.tiling.tile_shape[axis], fine.tiling.tile_shape[axis], fine.tiling.counts[axis])
         for axis, each in enumerate((down, across))
     )
-    return Coarse(work, pulses, samples, passes, blind, (first, second))
+    return Coarse(work, pulses, samples, _onto_fine_grid(fine, carrier, down, across), blind, (first, second))
+
+
+def _onto_fine_grid(fine: TileWork, carrier: Floats, down: _Sampling, across: _Sampling) -> tuple[Pass, Pass]:
+    """Take the carrier off, interpolate along both axes, and put it on again."""
+    shape, degree = fine.tiling.grid.shape, len(carrier) - 1
+
+    def turns(rows: Floats, columns: Floats) -> tuple[Floats, Floats]:
+        return _basis(rows, shape[0], degree).T, carrier @ _basis(columns, shape[1], degree).T
+
+    by_row, by_column = turns(down.places, across.places)
+    off = Multiply(Separable(-by_column, by_row))
+    on = Multiply(Separable(*turns(*(np.arange(float(size)) for size in shape))), by_sample=fine.by_column)
+    return (
+        Pass(Axis.AZIMUTH, (off, *_interpolation(down, shape[0])), "fine rows × coarse columns"),
+        Pass(Axis.RANGE, (*_interpolation(across, shape[1]), on), "the image"),
+    )
 
 
 def _middle(whole: range, level: float, fewest: int, what: str) -> range:
@@ -166,11 +171,12 @@ def _carrier(acquisition: Acquisition, grid: Grid, pulses: range, band_hz: float
 
     Slopes move the band from pixel to pixel, so over terrain its width is infinite, and no pixel is spared.
     """
-    best = np.zeros((1, 1)), np.full(2, np.inf)
+    carrier, least_widths = np.zeros((1, 1)), np.full(2, np.inf)
     if isinstance(grid.terrain, np.ndarray):
-        return best
+        return carrier, least_widths
     places, cycles = _spatial_frequencies(acquisition, grid, pulses, band_hz)
     middles = (cycles.max(axis=2) + cycles.min(axis=2)) / 2
+    # ∇φ is fitted to the middles. A higher degree is taken only if it narrows the band.
     for degree in (each for each in _DEGREES if (each + 1) ** 2 <= 0.6 * len(places)):
         values = [_basis(places[:, axis], grid.shape[axis], degree) for axis in (0, 1)]
         derivative = chebyshev.chebder(np.eye(degree + 1))
@@ -179,9 +185,9 @@ def _carrier(acquisition: Acquisition, grid: Grid, pulses: range, band_hz: float
         design = design.reshape(2 * len(places), -1)
         coefficients = np.linalg.lstsq(design, middles.T.ravel(), rcond=None)[0]
         widths = 2 * np.abs(cycles - (design @ coefficients).reshape(2, -1).T[..., None]).max(axis=(0, 2))
-        if widths.prod() < 0.97 * best[1].prod():
-            best = coefficients.reshape(degree + 1, -1), widths
-    return best
+        if widths.prod() < 0.97 * least_widths.prod():
+            carrier, least_widths = coefficients.reshape(degree + 1, -1), widths
+    return carrier, least_widths
 
 
 def _spatial_frequencies(acquisition: Acquisition, grid: Grid, pulses: range, band_hz: float) -> tuple[Floats, Floats]:
@@ -198,7 +204,7 @@ def _spatial_frequencies(acquisition: Acquisition, grid: Grid, pulses: range, ba
         if (seen := seen[(seen >= pulses.start) & (seen < pulses.stop)]).size:
             half = np.linspace(0, (len(seen) - 1) // 2, _LOOKS // 2).astype(np.intp)
             range_m = ranges_m(acquisition, points, seen[np.r_[half, len(seen) - 1 - half[::-1]]])
-            frequency_hz = acquisition.centre_hz + np.array([-0.5, 0.5]) * band_hz + 0 * range_m[0, :, None]
+            frequency_hz = np.full((_LOOKS, 2), acquisition.centre_hz + np.array([-0.5, 0.5]) * band_hz)
             if isinstance(waveform, Fmcw):
                 frequency_hz -= waveform.chirp_rate_hz_per_s * range_m[0, :, None] / half_speed
             gained_m = (range_m[1:] - range_m[0]) / nudge

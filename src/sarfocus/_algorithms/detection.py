@@ -17,11 +17,13 @@ from sarfocus._model.tiling import Tiling
 from sarfocus._model.values import Array, Floats, checked_array
 
 COARSEST, BETWEEN = 3.0, 2.0
+# Both are in rms amplitudes of the clutter.
 _TARGET, _MARGIN = 10 ** (25 / 20), 3.9 / math.sqrt(2)
 # A tile's own mean amplitude is this much under its neighbours' only where its ground is darker.
 _DARKER = 1.15
 # Ground this much brighter than the scene's median is no longer taken for clutter, so targets cannot mask each other.
 _BRIGHTEST_CLUTTER = 2.0
+# How many pixels are searched at once.
 _HOST_PIXELS, _GPU_PIXELS = 1 << 17, 1 << 26
 _HIGHEST_LEVEL, _MOST_LEVELS = 32, 8
 
@@ -55,6 +57,7 @@ def _whole_and_rest(values: Array, size: int) -> list[tuple[int, Array]]:
 
 def clutter(means: Floats) -> Floats:
     """The rms amplitude about each tile, from the tiles' mean amplitudes. A median passes over those with targets."""
+    # The median of three down the columns, and then along the rows.
     around = means
     for _ in range(2):
         padded = np.pad(around, ((1, 1), (0, 0)), mode="reflect" if len(around) > 1 else "edge")
@@ -62,6 +65,7 @@ def clutter(means: Floats) -> Floats:
         around = np.clip(around, before, after).T
     lit = means[means > 0]
     ceiling = _BRIGHTEST_CLUTTER * np.median(lit[:: len(lit) // 4096 | 1]) if lit.size else 0.0
+    # Rayleigh clutter's rms amplitude is 2/√π of its mean.
     return np.asarray(np.minimum(np.minimum(around, _DARKER * means), ceiling) * 2 / math.sqrt(math.pi))
 
 

@@ -157,8 +157,7 @@ def doppler_axis(
     if not pad and length < len(bins) <= 1.01 * length + 3:
         # The few corners left out hold under 0.3% of the spectrum, and the image can then be formed in its own memory.
         bins = bins[(len(bins) - length) // 2 :][:length]
-    pulses = acquisition.pulses
-    by_pulse = window((np.arange(pulses) + 0.5) / pulses - 0.5) if short and not window.is_flat else None
+    by_pulse = window.across(acquisition.pulses) if short and not window.is_flat else None
     uneven = uneven_pulses(acquisition, grid, float(np.abs(corners).max()) / (length * line.spacing_m))
     return DopplerAxis(acquisition, grid, length, bins, sines, wedge, by_range, by_pulse, uneven)
 

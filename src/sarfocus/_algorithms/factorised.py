@@ -37,6 +37,7 @@ _PIXEL_PULSE_NS, _MERGED_NS, _TABULATED_NS, _ROW_NS, _SAMPLE_NS = 0.6, 1.2, 8.0,
 # A patch is judged by a few of its points, and a track by a few of its pulses. Both must be small beside the range.
 _LEAST_RADII, _LOOKS_A_RANGE, _FEWEST_LOOKS, _MOST_LOOKS = 1.5, 8, 9, 1024
 _NUMBERS_AT_ONCE = 1 << 17
+_OWN_PULSES = "the beam gives each pixel its own pulses"
 _TOO_CLOSE = "the antenna comes too close to the pixels"
 _NO_GAIN = "the pulses are too few, or too unlike their neighbours, to be merged"
 
@@ -47,6 +48,8 @@ class NotFactorisable(Exception):
 
 @dataclass(frozen=True)
 class _Size:
+    """Of a level: how many patches it has, the nodes of each, and the samples of each node's row."""
+
     patches: int
     nodes: float
     length: float
@@ -55,7 +58,7 @@ class _Size:
 def factorised(looks: Looks, grid: Grid, window: Window, dtype: np.dtype[Any], real_samples: bool) -> FactorisedWork:
     """The arguments are as for `backprojection`."""
     if looks.seen.min(initial=looks.acquisition.pulses) < looks.acquisition.pulses or not looks.seen.size:
-        raise NotFactorisable("the beam gives each pixel its own pulses")
+        raise NotFactorisable(_OWN_PULSES)
     work = _without_beam(backprojection(looks.acquisition, grid, window, dtype, real_samples, _TILE_SHAPE))
     if len(work.bands) > 1:
         raise NotFactorisable("the antenna moves too far during a sweep")
@@ -63,26 +66,37 @@ def factorised(looks: Looks, grid: Grid, window: Window, dtype: np.dtype[Any], r
         raise NotFactorisable("the track is given by an effective speed")
     if work.shape[0] < 2 * STENCIL:
         raise NotFactorisable(_NO_GAIN)
-    cuts, rows, found = _cheapest_cuts(work, looks), np.arange(work.shape[0]), []
+    levels = _levels(work, _cheapest_cuts(work, looks))
+    if not levels:
+        raise NotFactorisable(_NO_GAIN)
+    return FactorisedWork(**{each.name: getattr(work, each.name) for each in fields(work)}, levels=levels)
+
+
+def _levels(work: TileWork, cuts: list[Patches]) -> tuple[Level, ...]:
+    """One for each cut that needs fewer nodes than the level before it.
+
+    Each is found with two figures, in samples: `reach`, how far a pixel's echo can lie from that of its patch's centre,
+    and `drift`, how far that offset can change between a row and its nodes.
+    """
+    pulses = np.arange(work.shape[0])
+    rows, found = pulses, []
     for patches in cuts:
         probes, extent = _survey(work, patches)
-        places, turns = _relative(work, patches, probes, np.arange(work.shape[0]))
+        places, turns = _relative(work, patches, probes, pulses)
         # The top of the band turns fastest, and it lies a quarter of a cycle a sample above the middle.
-        chosen = choose_nodes((turns + places / 4).reshape(-1, work.shape[0]), rows, _NODES_ERROR / len(cuts) ** 0.5)
+        chosen = choose_nodes((turns + places / 4).reshape(-1, len(pulses)), rows, _NODES_ERROR / len(cuts) ** 0.5)
         if chosen:
-            nodes, starts, weights, error = chosen
+            nodes, starts, weights = chosen
             drift = np.abs(places[..., rows] - places[..., nodes[_first_nodes(starts) + STENCIL // 2]]).max()
             reach = extent + max(0.0, float(np.abs(places).max()) - extent) * 1.05
-            found.append((Level(patches, nodes, starts, weights, 0, error), reach, float(drift)))
+            found.append((Level(patches, nodes, starts, weights, length=0), reach, float(drift)))
             rows = nodes
-    if not found:
-        raise NotFactorisable(_NO_GAIN)
     # A row holds its pixels' echoes, and all that the taps of later levels reach from them.
     levels, margin = list[Level](), MARGIN + 1.0
     for level, reach, drift in reversed(found):
         levels.insert(0, replace(level, length=ROW_MULTIPLE * math.ceil(2 * (reach + margin) / ROW_MULTIPLE)))
         margin += TAPS / 2 + drift + 1
-    return FactorisedWork(**{each.name: getattr(work, each.name) for each in fields(work)}, levels=tuple(levels))
+    return tuple(levels)
 
 
 def factorised_cost_ns(work: FactorisedWork) -> float:
@@ -117,21 +131,23 @@ def _without_beam(work: TileWork) -> TileWork:
         first, stop = pulse_spans(tiling.acquisition, records["centre_m"], 1.05 * records["radius_m"], *outside)
         cuts = cuts or (has_edge & (first < stop)).any()
     if cuts:
-        raise NotFactorisable("the beam gives each pixel its own pulses")
+        raise NotFactorisable(_OWN_PULSES)
     return replace(work, tiling=replace(tiling, has_beam=False))
 
 
 def _cheapest_cuts(work: TileWork, looks: Looks) -> list[Patches]:
-    """From the largest patches to the smallest. Their sides are powers of two of a tile's."""
-    tiling, heights_m = work.tiling, work.tiling._height_bounds_m()
+    """From the largest patches to the smallest. Their sides are powers of two of a tile's.
+
+    Round n holds, for each shape of patch, the cheapest chain of n levels that ends in it, and that chain's cost.
+    """
+    tiling = work.tiling
     sides = ([1 << power for power in range((count - 1).bit_length() + 1)] for count in tiling.counts)
-    every = [Patches(tiling, (down, across), heights_m) for down, across in product(*sides)]
+    every = [Patches(tiling, (down, across)) for down, across in product(*sides)]
     sizes = {each: size for each in every if (size := _rough_size(work, looks, each))}
     if not sizes:
         raise NotFactorisable(_TOO_CLOSE)
-    sizes = {each: size for each, size in sizes.items() if size.nodes < work.shape[0]}
-    sizes = {each: size for each, size in sizes.items() if size.nodes * size.length <= _MOST_SAMPLES}
-    chains = last = {each: (_merging_ns(work.shape[0], size), [each]) for each, size in sizes.items()}
+    sizes = {each: size for each, size in sizes.items() if size.nodes < min(work.shape[0], _MOST_SAMPLES / size.length)}
+    chains = {each: (_merging_ns(work.shape[0], size), [each]) for each, size in sizes.items()}
     best = (math.inf, list[Patches]())
     for _ in range(_MOST_LEVELS):
         last, chains = chains, {}

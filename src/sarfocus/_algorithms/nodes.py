@@ -10,6 +10,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from sarfocus._algorithms.spectra import single_phasors
 from sarfocus._model.merges import STENCIL
 from sarfocus._model.tiling import Indices
 from sarfocus._model.values import Floats
@@ -27,14 +28,13 @@ _WIDESPREAD, _CLOSER, _EVEN_ROUNDS = 0.3, 1.2, 5
 _RIDGE, _MOST_NOISE_GAIN = 1e-8, 4.0
 
 
-def choose_nodes(
-    turns: Floats, rows: Indices, tolerance: float
-) -> tuple[Indices, NDArray[np.int64], Floats, float] | None:
-    """The nodes, starts, weights and error of a `Level`, or None if the nodes would be no fewer than the rows.
+def choose_nodes(turns: Floats, rows: Indices, tolerance: float) -> tuple[Indices, NDArray[np.int64], Floats] | None:
+    """The nodes, starts and weights of a `Level`, or None if the nodes would be no fewer than the rows.
 
     turns: [probe, pulse], the phase of the worst pixels' filters. rows: the pulses that are to be merged.
+    tolerance: for the interpolation's error, as a share of an echo: the rms over the pulses of that at the worst probe.
     """
-    axis, filters = _axis(turns), _phasors(turns.T)
+    axis, filters = _axis(turns), single_phasors(turns.T)
     nodes, evenly, shares = _spread(axis), True, np.gradient(rows)
     for attempt in range(1, _ROUNDS):
         if len(nodes) >= len(rows):
@@ -48,9 +48,10 @@ def choose_nodes(
         errors = np.abs(missed).max(axis=1)
         error, noisy = math.sqrt(np.average(errors**2, weights=shares)), np.vecdot(weights, weights) > _MOST_NOISE_GAIN
         if error <= tolerance and errors.max() <= _PEAK * tolerance and not noisy.any():
-            return nodes, np.searchsorted(first, np.arange(len(nodes) + 1)), weights, error
+            return nodes, np.searchsorted(first, np.arange(len(nodes) + 1)), weights
         poor = noisy | (errors > tolerance * (_PEAK if error <= tolerance else 1))
-        if evenly := evenly and attempt <= _EVEN_ROUNDS and poor.mean() > _WIDESPREAD:
+        evenly = evenly and attempt <= _EVEN_ROUNDS and poor.mean() > _WIDESPREAD
+        if evenly:
             nodes = _spread(axis * _CLOSER**attempt)
         else:
             # Each gap between nodes that holds poor rows takes the middle one of them.
@@ -65,11 +66,6 @@ def _axis(turns: Floats) -> Floats:
     fastest = np.maximum(steps.max(axis=0), 1e-30)
     smooth = np.square(np.square(np.square(steps / fastest))).sum(axis=0) ** (1 / 8)
     return np.asarray(np.r_[0, np.cumsum(fastest * smooth / max(smooth.min(), 1))])
-
-
-def _phasors(turns: Floats) -> NDArray[np.complex64]:
-    radians = np.ascontiguousarray(2 * np.pi * (turns - np.rint(turns)), np.float32)
-    return np.asarray(np.cos(radians) + 1j * np.sin(radians))
 
 
 def _spread(axis: Floats) -> Indices:

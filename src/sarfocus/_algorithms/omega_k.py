@@ -48,9 +48,9 @@ def omega_k(
     mapping = _Mapping(doppler, profiles, pad)
 
     # Compression rides in the range pass, unless it differs by the pulse or leaves far less to transform.
-    first = profiles.by_pulse or profiles.samples < acquisition.per_pulse / 2
-    compress = (Pass(Axis.RANGE, profiles.steps, gives="pulse × range"),) if first else ()
-    migrate = (*(() if first else profiles.steps), *mapping.into_wavenumbers(), *mapping.onto_ranges())
+    apart = profiles.by_pulse or profiles.samples < acquisition.per_pulse / 2
+    compress = (Pass(Axis.RANGE, profiles.steps, gives="pulse × range"),) if apart else ()
+    migrate = (*(() if apart else profiles.steps), *mapping.into_wavenumbers(), *mapping.onto_ranges())
     passes = (
         *compress,
         Pass(Axis.AZIMUTH, tuple(doppler.into_doppler()), gives="Doppler × range"),
@@ -66,6 +66,10 @@ class _Mapping:
 
     An effective speed that follows range is taken at the middle of the swath. A point then lands not at R but at
     R·D_middle/D(R), with D = cos θ, and each line is stretched by the chord of that.
+
+    centre: k at the carrier. along: [line], ν. length, bin: the size of the range transform, and its step in k.
+    first, step: [line] each, and count: the even values of u at which each line is read.
+    pixels, pixel_m: the size of the inverse transform, and its step in range.
     """
 
     doppler: DopplerAxis
@@ -140,7 +144,7 @@ class _Mapping:
 
     def _speed_in_sweep(self) -> float:
         """A sweep's later frequencies are sent from farther along the track, which delays the line of Doppler ν."""
-        return self.acquisition.line.speed_m_per_s or 0.0 if isinstance(self.acquisition.waveform, Fmcw) else 0.0
+        return (self.acquisition.line.speed_m_per_s or 0.0) if isinstance(self.acquisition.waveform, Fmcw) else 0.0
 
     def onto_ranges(self) -> list[Step]:
         """Range steps from that spectrum to the grid's ranges."""

@@ -164,7 +164,7 @@ def _swept(
         raise InputError("The frequencies change from pulse to pulse. Use --algorithm backprojection.")
     sample, references_m = np.arange(count), acquisition.reference_range_m
     frequencies_hz = first_hz + sample * step_hz
-    weights = window((sample + 0.5) / count - 0.5) * (2 if real_samples else 1) / count
+    weights = window.across(count) * (2 if real_samples else 1) / count
     turns = frequencies_hz * (waveform.range_offset_m - references_m[0]) / half_speed
     steps = [Multiply(by_sample=weights * phasors(turns))]
     if np.ptp(references_m):

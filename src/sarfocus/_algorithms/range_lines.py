@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sarfocus._algorithms.matched_filter import matched_filter, replica_samples
-from sarfocus._algorithms.spectra import fast_length
+from sarfocus._algorithms.spectra import fast_length, single_phasors
 from sarfocus._algorithms.uneven_pulses import pulse_azimuths_m
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.scene import antennas_m
@@ -15,14 +15,6 @@ from sarfocus._model.waveforms import Compressed, Fmcw, Pulsed, Stepped
 from sarfocus._model.windows import Window
 
 _MOTION_RANGES = 65
-
-
-def rotations(turns: Floats) -> Array:
-    """exp(j2π·turns), in single precision."""
-    angles = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
-    result = np.empty(angles.shape, np.complex64)
-    result.real, result.imag = np.cos(angles), np.sin(angles)
-    return result
 
 
 def _of_pulses(values: float | Floats, pulses: Array) -> Floats:
@@ -60,7 +52,7 @@ class RangeLines:
         turns = self.centre_hz * delay_s
         if isinstance(waveform, Fmcw):
             turns = turns - waveform.chirp_rate_hz_per_s * delay_s**2 / 2
-        return (lower + share * (upper - lower)) * rotations(turns)
+        return (lower + share * (upper - lower)) * single_phasors(turns)
 
     def from_the_line(self, ranges_m: Floats, sine: float = 0.0) -> Array:
         """[pulse, range]: as compressed echoes at these ranges [range], had the antenna kept to its reference line.
@@ -75,7 +67,7 @@ class RangeLines:
             points_m = acquisition.line.points_m(azimuths_m, coarse_m * np.sqrt(1 - sine**2), height_m)
             paths_m = [np.linalg.norm(points_m - each[self.pulses, None], axis=-1) for each in antennas_m(acquisition)]
             seen_m = np.array([np.interp(ranges_m, coarse_m, each) for each in np.mean(paths_m, axis=0)])
-        return self.matched(seen_m) * rotations(-2 * ranges_m / acquisition.wavelength_m)
+        return self.matched(seen_m) * single_phasors(-2 * ranges_m / acquisition.wavelength_m)
 
 
 def range_lines(acquisition: Acquisition, echoes: Array, pulses: Array, oversampling: int = 2) -> RangeLines:

@@ -20,6 +20,14 @@ def phasors(turns: Floats) -> NDArray[np.complex128]:
     return np.asarray(np.exp(2j * np.pi * (turns - np.rint(turns))))
 
 
+def single_phasors(turns: Floats) -> NDArray[np.complex64]:
+    """As `phasors`, in single precision and C order, which is several times as fast."""
+    angles = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32, order="C")
+    result = np.empty(angles.shape, np.complex64)
+    result.real, result.imag = np.cos(angles), np.sin(angles)
+    return result
+
+
 def synthesis(bins: range, period: float, start: float, step: float, count: int) -> list[Step]:
     """Steps for y[k] = Σ_m x[m − bins.start]·exp(j2π·m·(start + k·step)/period), for m in `bins` and k < count.
 

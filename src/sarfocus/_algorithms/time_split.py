@@ -65,7 +65,6 @@ class Cutter:
         even_m = np.arange(self._acquisition.pulses, dtype=np.float64) * self._spacing_m
         self._pulses_m = doppler.uneven.offsets_m if doppler.uneven else even_m
         self._ranges_m = np.maximum(doppler.grid.range, self._acquisition.wavelength_m)
-        self._azimuth_chirp: Separable | None = None
 
     @property
     def divisors(self) -> list[int]:
@@ -106,7 +105,7 @@ class Cutter:
         blocks = self._blocks(divisor, (first + np.arange(count)) * step_m, -spread_m, spread_m)
 
         def passes(block: PulseBlock) -> tuple[Pass, ...]:
-            chirp = self._chirp()
+            chirp = self._chirp
             back = of_samples(Multiply(Separable(-chirp.by_line, chirp.by_sample)), self._lines(divisor))
             gain = Multiply(by_sample=np.full(len(coarse.bins), 1 / length))
             rows = synthesis(coarse.bins, length, first + block.rows.start, 1, len(block.rows))
@@ -114,7 +113,7 @@ class Cutter:
 
         def finish() -> Pass:
             spectrum = Put(first, divisor * length), Transform(), Take(doppler.bins.start, len(doppler.bins))
-            steps = (*spectrum, Multiply(self._chirp()), *doppler.out_of_doppler())
+            steps = (*spectrum, Multiply(self._chirp), *doppler.out_of_doppler())
             return Pass(Axis.AZIMUTH, steps, gives=self._passes[-1].gives)
 
         return Cutting(blocks, passes, finish) if blocks else None
@@ -124,6 +123,7 @@ class Cutter:
         sines = scale * np.array(self._doppler.wedge[:2])[:, None] / self._acquisition.speed_ratio(self._ranges_m)
         return distance_ahead_m(self._acquisition, self._ranges_m, np.clip(sines, -STEEPEST_SINE, STEEPEST_SINE))
 
+    @cached_property
     def _chirp(self) -> Separable:
         """[range, Doppler]: the phase that compresses echoes without migration, 2R(D − 1)/λ."""
         acquisition = self._acquisition
@@ -132,10 +132,8 @@ class Cutter:
             sine = doppler * acquisition.wavelength_m / 2 / acquisition.speed_ratio(range_m)
             return 2 * range_m / acquisition.wavelength_m * (cosine(np.clip(sine, -STEEPEST_SINE, STEEPEST_SINE)) - 1)
 
-        if self._azimuth_chirp is None:
-            # It is put on and taken off again, so it need only keep each echo near its pulse.
-            self._azimuth_chirp = separate(turns, self._ranges_m, self._doppler.frequencies, tolerance=1e-2)
-        return self._azimuth_chirp
+        # It is put on and taken off again, so it need only keep each echo near its pulse.
+        return separate(turns, self._ranges_m, self._doppler.frequencies, tolerance=1e-2)
 
     def _blocks(self, divisor: int, rows_m: Floats, least_m: float, most_m: float) -> list[PulseBlock]:
         """Blocks of rows at these places, each of which sums the pulses from `least_m` to `most_m` behind it."""

@@ -240,6 +240,7 @@ class Acquisition(Value):
         return self._centre(range_m, self.speed_ratio(range_m))
 
     def _centre(self, range_m: float | Floats, ratio: Floats) -> Floats:
+        """sin θ of the beam's centre, if the effective speed is `ratio` times the platform's."""
         centroid_hz = self.beam.doppler_centroid_hz
         if centroid_hz is None or isinstance(centroid_hz, str) or self.times_s is None:
             return np.full(np.shape(range_m), np.sin(np.radians(self.beam.squint_deg or 0.0)))
@@ -261,6 +262,7 @@ class Acquisition(Value):
         return self._edges(range_m, np.ones(np.shape(range_m)) if self.passing else self.speed_ratio(range_m))
 
     def _edges(self, range_m: float | Floats, ratio: Floats) -> tuple[Floats, Floats]:
+        """As `_centre`, for the beam's two edges."""
         centre = self._centre(range_m, ratio)
         if self.beam.width_deg is None:
             half = self.wavelength_m / (4 * self.line.spacing_m * ratio)
@@ -287,15 +289,13 @@ class Acquisition(Value):
 
 
 def window_m(waveform: Waveform, per_pulse: int) -> tuple[float, float]:
-    """The nearest and the farthest range that a satellite's pulses hold."""
+    """The nearest and the farthest range that any pulse holds. It is not for FMCW, which an orbit cannot have."""
     half_speed = waveform.wave_speed_m_per_s / 2
     if isinstance(waveform, Fmcw):
         raise InputError("An orbit takes pulsed, compressed or stepped echoes. For FMCW, give positions in [track].")
     if isinstance(waveform, Stepped):
-        middle_m, half_m = (
-            waveform.reference_range_m - waveform.range_offset_m,
-            half_speed / waveform._sweep_hz()[1] / 2,
-        )
-        return middle_m - abs(half_m), middle_m + abs(half_m)
+        middle_m = waveform.reference_range_m - waveform.range_offset_m
+        half_m = half_speed / abs(waveform._sweep_hz()[1]) / 2
+        return middle_m - half_m, middle_m + half_m
     starts_m = np.asarray(waveform.first_sample_delay_s) * half_speed - waveform.range_offset_m
     return float(starts_m.min()), float(starts_m.max()) + per_pulse / waveform.sample_rate_hz * half_speed

@@ -40,7 +40,6 @@ class Level:
     nodes: [node], the pulses whose antennas they have. length: the samples of a row.
     starts: [node + 1]. Rows from starts[j] up to starts[j + 1] go to the nodes from j up to j + STENCIL.
     weights: [row, STENCIL].
-    error: of the interpolation, as a share of an echo: the rms over the pulses of that at the worst pixel.
     """
 
     patches: Patches
@@ -48,7 +47,6 @@ class Level:
     starts: NDArray[np.int64]
     weights: Floats
     length: int
-    error: float
 
 
 @dataclass(frozen=True, eq=False)

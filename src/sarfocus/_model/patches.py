@@ -13,12 +13,11 @@ from sarfocus._model.values import Floats
 class Patches:
     """They are numbered row by row, and those at the grid's edges may be smaller.
 
-    tiles: how many a patch has, down and across. tile_heights_m: as `Tiling._height_bounds_m`.
+    tiles: how many a patch has, down and across.
     """
 
     tiling: Tiling
     tiles: tuple[int, int]
-    tile_heights_m: Floats
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -41,10 +40,11 @@ class Patches:
     @cached_property
     def heights_m(self) -> Floats:
         """[2, patch]: the lowest and the highest terrain, or [1, patch] where it is level."""
-        if len(self.tile_heights_m) == 1:
-            return np.full((1, self.count), self.tile_heights_m[0, 0])
+        by_tile_m = self.tiling.height_bounds_m
+        if len(by_tile_m) == 1:
+            return np.full((1, self.count), by_tile_m[0, 0])
         rows, columns = (np.arange(0, *pair) for pair in zip(self.tiling.counts, self.tiles, strict=True))
-        bounds = zip((np.minimum, np.maximum), self.tile_heights_m.reshape(-1, *self.tiling.counts), strict=True)
+        bounds = zip((np.minimum, np.maximum), by_tile_m.reshape(-1, *self.tiling.counts), strict=True)
         return np.array([each.reduceat(each.reduceat(side, columns, axis=1), rows).ravel() for each, side in bounds])
 
     def centres_m(self, patches: Indices) -> Floats:
@@ -62,5 +62,5 @@ class Patches:
                 np.divmod(patches, self.counts[1]), self.shape, self.tiling.grid.shape, strict=True
             )
         )
-        places = self.tiling._places(rows[:, None, :, None], columns[:, None, None], heights_m.T[..., None, None], 3)
+        places = self.tiling.places(rows[:, None, :, None], columns[:, None, None], heights_m.T[..., None, None], 3)
         return np.moveaxis(places, 0, -1)

@@ -83,10 +83,10 @@ class Tiling:
             records[size] = np.minimum(self.grid.shape[index] - records[start], self.tile_shape[index])
         rows = records["row"] + np.outer([0, 1], records["rows"] - 1).astype(np.float64)
         columns = records["column"] + np.outer([0, 1], records["columns"] - 1).astype(np.float64)
-        heights_m = self._height_bounds_m()
-        centres = self._places(rows.mean(axis=0), columns.mean(axis=0), heights_m.mean(axis=0))
+        heights_m = self.height_bounds_m
+        centres = self.places(rows.mean(axis=0), columns.mean(axis=0), heights_m.mean(axis=0))
         records["centre_m"], records["stretch"] = centres[:3].T, centres[3]
-        corners = self._places(rows[:, None, None], columns[:, None], heights_m)
+        corners = self.places(rows[:, None, None], columns[:, None], heights_m)
         _bound(records, _relative(records, corners.reshape(6, -1, self.count).transpose(2, 0, 1)))
         records["stop_pulse"] = self.acquisition.pulses
         if self.has_beam:
@@ -111,12 +111,12 @@ class Tiling:
         )
         rows, columns, terrain = rows[:, :, None], columns[:, None, :], self.grid.terrain
         heights_m = terrain[rows, columns] if isinstance(terrain, np.ndarray) else np.array(terrain)
-        places = self._places(rows, columns, heights_m, self.planes)
+        places = self.places(rows, columns, heights_m, self.planes)
         details = _relative(records, places.reshape(self.planes, len(tiles), TILE_PIXELS).transpose(1, 0, 2))
         _bound(records, details)
         return records, np.ascontiguousarray(details, dtype)
 
-    def _places(self, rows: NDArray[Any], columns: NDArray[Any], heights_m: Floats, planes: int = 6) -> Floats:
+    def places(self, rows: NDArray[Any], columns: NDArray[Any], heights_m: Floats, planes: int = 6) -> Floats:
         """[plane, ...]: x, y, z, the stretch and the beam's sines, at these rows and columns, whole or not.
 
         An effective speed that is s times the platform's gives the range √(s²x² + r²). That is s times the plain
@@ -136,7 +136,8 @@ class Tiling:
             places[4], places[5] = cone_at(acquisition, points) if self.has_beam else (-1, 1)
         return places
 
-    def _height_bounds_m(self) -> Floats:
+    @cached_property
+    def height_bounds_m(self) -> Floats:
         """[2, tile]: the lowest and the highest terrain, or [1, tile] where it is level."""
         terrain = self.grid.terrain
         if not isinstance(terrain, np.ndarray):
@@ -150,7 +151,7 @@ class Tiling:
         last, terrain = np.array(self.grid.shape) - 1, self.grid.terrain
         assert terrain is not None
         rows, columns = np.linspace(0, last, _PROBES).T
-        places = self._places(rows[:, None], columns, np.array(np.ravel(terrain)[0]))
+        places = self.places(rows[:, None], columns, np.array(np.ravel(terrain)[0]))
         if np.ptp(places[3:], axis=(1, 2)).max() > 1e-12:
             return 6, np.zeros((2, 3))
         points = np.moveaxis(places[:3], 0, -1)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -11,6 +11,7 @@ from sarfocus._model.errors import InputError
 from sarfocus._model.values import Floats
 
 _LARGEST_BETA = 20.0
+_TAYLOR_SIDE_LOBE_DB, _TAYLOR_LEVEL_LOBES = 35.0, 4
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ class Window:
             weight += amplitude * np.cos(2 * np.pi * order * position)
         return weight
 
+    def across(self, count: int) -> Floats:
+        """[count]: the weights of this many pulses or samples, each at the middle of its share of the span."""
+        return self((np.arange(count) + 0.5) / count - 0.5)
+
     @cached_property
     def polynomial(self) -> Floats:
         """The window as a polynomial in 8·position² − 1, highest power first, good to 10⁻⁸. Kernels use this form."""
@@ -58,9 +63,10 @@ class Window:
         return np.array(chebyshev.cheb2poly(chebyshev.chebtrim(series, 1e-9))[::-1], dtype=np.float64)
 
 
-def _taylor_cosines(side_lobe_db: float = 35.0, level_lobes: int = 4) -> list[float]:
+@cache
+def _taylor_cosines() -> list[float]:
     """Taylor's cosine amplitudes 2·F_m, from the zeros of his pattern."""
-    shape = math.acosh(10 ** (side_lobe_db / 20)) / math.pi
+    shape, level_lobes = math.acosh(10 ** (_TAYLOR_SIDE_LOBE_DB / 20)) / math.pi, _TAYLOR_LEVEL_LOBES
     orders = np.arange(1, level_lobes)
     zeros_squared = level_lobes**2 * (shape**2 + (orders - 0.5) ** 2) / (shape**2 + (level_lobes - 0.5) ** 2)
     return [
