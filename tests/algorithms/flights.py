@@ -31,6 +31,10 @@ class Flight:
         return replace(self, **changes)
 
     @property
+    def delay(self):
+        return 2 * self.near / C
+
+    @property
     def times(self):
         return np.arange(self.pulses) / self.prf
 
@@ -67,7 +71,7 @@ class Flight:
 
     def samples_of(self, ranges, amplitude, delay=None):
         radar = {"carrier": C / self.wavelength, "rate": self.rate, "samples": self.samples}
-        radar["delay"] = 2 * self.near / C if delay is None else delay
+        radar["delay"] = self.delay if delay is None else delay
         if not self.pulse_length:
             return compressed_echoes(ranges, amplitude, band=self.band, **radar)
         chirp = {"chirp_rate": self.band / self.pulse_length, "pulse_length": self.pulse_length}
@@ -75,7 +79,7 @@ class Flight:
 
     def waveform(self, delay=None):
         shared = {"carrier_hz": C / self.wavelength, "sample_rate_hz": self.rate}
-        shared["first_sample_delay_s"] = 2 * self.near / C if delay is None else delay
+        shared["first_sample_delay_s"] = self.delay if delay is None else delay
         if not self.pulse_length:
             return sarfocus.Compressed(bandwidth_hz=self.band, **shared)
         chirp = {"chirp_rate_hz_per_s": self.band / self.pulse_length, "pulse_length_s": self.pulse_length}

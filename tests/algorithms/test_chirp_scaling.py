@@ -8,6 +8,10 @@ from truth import C, error_db
 
 import sarfocus
 
+# The same swath with a shorter chirp, whose echoes take a third of the time to make.
+SHORT = SATELLITE.but(pulse_length=10e-6, samples=1600)
+PRIMES = SHORT.but(pulses=1601, samples=1607)
+
 
 def focus(echoes, devices="cpu", **options):
     return sarfocus.focus(echoes, algorithm="chirp-scaling", devices=devices, **options)
@@ -26,8 +30,8 @@ def swath(flight, scale=1.0):
 
 
 @cache
-def satellite_echoes(flight, scale=1.0):
-    return flight.echoes(swath(flight, scale))
+def satellite_echoes(flight):
+    return flight.echoes(swath(flight))
 
 
 def assert_ideal(image, flight, points, peaks=None, phase_deg=1):
@@ -47,25 +51,25 @@ def assert_ideal(image, flight, points, peaks=None, phase_deg=1):
     ("flight", "scale"),
     [
         pytest.param(SATELLITE, 1.0, id="plain"),
-        pytest.param(SATELLITE.but(band=-60e6), 1.0, id="down-chirp"),
-        pytest.param(SATELLITE.but(pulses=1601, samples=3203), 1.0, id="primes"),
-        pytest.param(squinted(SATELLITE, -1.7), 1.0, id="centroid"),
-        pytest.param(SATELLITE, 1e-10, id="faint"),
+        pytest.param(SHORT.but(band=-60e6), 1.0, id="down-chirp"),
+        pytest.param(PRIMES, 1.0, id="primes"),
+        pytest.param(squinted(SHORT, -1.7), 1.0, id="centroid"),
+        pytest.param(PRIMES, 1e-10, id="faint"),
     ],
 )
 def test_points_are_ideal(flight, scale, device):
-    assert_ideal(focus(satellite_echoes(flight, scale), device), flight, swath(flight, scale))
+    echoes = satellite_echoes(flight)
+    assert_ideal(focus(replace(echoes, samples=scale * echoes.samples), device), flight, swath(flight, scale))
 
 
 def test_prime_sizes_keep_their_shape_without_padding(device):
-    flight = SATELLITE.but(pulses=1601, samples=3203)
-    image = focus(satellite_echoes(flight, 1.0), device, pad=False)
-    assert image.pixels.shape == (1601, 3203)
-    assert_ideal(image, flight, swath(flight))
+    image = focus(satellite_echoes(PRIMES), device, pad=False)
+    assert image.pixels.shape == (1601, 1607)
+    assert_ideal(image, PRIMES, swath(PRIMES))
 
 
 def test_precisions_and_devices_agree(device):
-    echoes = satellite_echoes(squinted(SATELLITE, -1.7), 1.0)
+    echoes = satellite_echoes(squinted(SHORT, -1.7))
     double = focus(echoes, precision="double").pixels
     assert double.dtype == np.complex128
     assert error_db(focus(echoes, device).pixels, double) < -90

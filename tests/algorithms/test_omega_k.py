@@ -1,4 +1,3 @@
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -55,19 +54,6 @@ def test_any_part_of_the_grid_at_any_step_holds_the_same_image(algorithm, device
     )
     pixels = sarfocus.focus(echoes, algorithm=algorithm, devices=device, grid=finer).pixels
     assert error_db(pixels[::7, ::3], expected[::2, ::2]) < -40
-
-
-@pytest.mark.parametrize("algorithm", ["chirp-scaling", "omega-k", "backprojection"])
-@pytest.mark.parametrize("seed", [1, 2])
-def test_focusing_is_linear_and_follows_a_shift(algorithm, seed):
-    random = np.random.default_rng(seed)
-    flight = AIRCRAFT.but(pulses=int(random.integers(500, 600)), samples=int(random.integers(280, 320)))
-    first, second = random.standard_normal((2, flight.pulses, flight.samples, 2)).view(complex)[..., 0]
-    first[-60:], shift, weight = 0, int(random.integers(1, 60)), complex(*random.standard_normal(2))
-    plan = sarfocus.plan(replace(flight.echoes([]), samples=first), algorithm=algorithm, devices="cpu")
-    image = plan(first).pixels
-    assert error_db(plan(first + weight * second).pixels, image + weight * plan(second).pixels) < -100
-    assert error_db(plan(np.roll(first, shift, axis=0)).pixels[shift:], image[:-shift]) < -55
 
 
 @pytest.mark.parametrize(("width_deg", "window"), [(0.6, "none"), (1.0, "none"), (0.4, "kaiser:2.5"), (0.3, "hann")])

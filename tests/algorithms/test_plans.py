@@ -12,13 +12,14 @@ from truth import error_db
 
 import sarfocus
 
-POINT = AIRCRAFT.point(320.3, 150.6)
+FLIGHT = AIRCRAFT.but(pulse_length=0.4e-6, samples=160)
+POINT = FLIGHT.point(320.3, 50.6)
 every_algorithm = pytest.mark.parametrize("algorithm", ["chirp-scaling", "omega-k", "backprojection"])
 
 
 @every_algorithm
 def test_calls_leave_their_input_and_each_other_alone(algorithm, device):
-    echoes = AIRCRAFT.echoes([POINT])
+    echoes = FLIGHT.echoes([POINT])
     echoes.samples.flags.writeable = False
     plan = sarfocus.plan(echoes, algorithm=algorithm, devices=device, pad=False)
     first = plan(echoes.samples).pixels
@@ -32,7 +33,7 @@ def test_calls_leave_their_input_and_each_other_alone(algorithm, device):
 
 @every_algorithm
 def test_cupy_in_gives_cupy_out(algorithm, cupy):
-    echoes = AIRCRAFT.echoes([POINT])
+    echoes = FLIGHT.echoes([POINT])
     on_gpu = replace(echoes, samples=cupy.asarray(echoes.samples))
     image = sarfocus.focus(on_gpu, algorithm=algorithm)
     assert isinstance(image.pixels, cupy.ndarray)
@@ -42,7 +43,7 @@ def test_cupy_in_gives_cupy_out(algorithm, cupy):
 
 @every_algorithm
 def test_a_part_of_the_pulses_keeps_the_coordinates_of_the_whole(algorithm):
-    echoes = AIRCRAFT.echoes([POINT])
+    echoes = FLIGHT.echoes([POINT])
     whole, grid = around(sarfocus.focus(echoes, algorithm=algorithm, devices="cpu"), POINT)
     part, part_grid = around(sarfocus.focus(echoes, algorithm=algorithm, devices="cpu", pulses="70:600"), POINT)
     assert part_grid.azimuth == pytest.approx(grid.azimuth)
@@ -51,30 +52,30 @@ def test_a_part_of_the_pulses_keeps_the_coordinates_of_the_whole(algorithm):
 
 @every_algorithm
 def test_a_nan_is_named_and_can_be_zeroed(algorithm, device):
-    echoes = AIRCRAFT.echoes([POINT])
-    echoes.samples[300, 200] = 0
+    echoes = FLIGHT.echoes([POINT])
+    echoes.samples[300, 70] = 0
     clean = sarfocus.focus(echoes, algorithm=algorithm, devices=device)
-    echoes.samples[300, 200] = np.nan
-    with pytest.raises(sarfocus.InputError, match=r"pulse 300, sample 200.*zero_invalid"):
+    echoes.samples[300, 70] = np.nan
+    with pytest.raises(sarfocus.InputError, match=r"pulse 300, sample 70.*zero_invalid"):
         sarfocus.focus(echoes, algorithm=algorithm, devices=device)
     mended = sarfocus.focus(echoes, algorithm=algorithm, devices=device, zero_invalid=True)
     assert error_db(mended.pixels, clean.pixels) < -120
 
 
 def test_wrong_arrays_are_refused():
-    echoes = AIRCRAFT.echoes([POINT])
+    echoes = FLIGHT.echoes([POINT])
     plan = sarfocus.plan(echoes, devices="cpu", pad=False)
-    with pytest.raises(sarfocus.InputError, match="640 × 640 complex samples, but these are 639 × 640"):
+    with pytest.raises(sarfocus.InputError, match="640 × 160 complex samples, but these are 639 × 160"):
         plan(echoes.samples[1:])
     with pytest.raises(sarfocus.InputError, match="C-contiguous complex64"):
-        plan(echoes.samples, out=np.empty((640, 640), np.complex128))
+        plan(echoes.samples, out=np.empty((640, 160), np.complex128))
     with pytest.raises(sarfocus.InputError, match="shares memory"):
         plan(echoes.samples, out=echoes.samples)
 
 
 @every_algorithm
 def test_focusing_frees_its_memory_without_the_garbage_collector(algorithm):
-    echoes = AIRCRAFT.echoes([POINT])
+    echoes = FLIGHT.echoes([POINT])
     sarfocus.focus(echoes, algorithm=algorithm, devices="cpu")
     gc.disable()
     tracemalloc.start()

@@ -153,21 +153,10 @@ def test_the_file_keeps_the_levels_and_show_outlines_them(tmp_path, monkeypatch)
     sarfocus.write(small(), "echoes.h5")
     found = focus(detail="auto")
     np.save("mask.npy", found.levels == 1)
+    flags = ["--x=-28.75:28.5:0.25", "--y=-28.75:28.5:0.25", "--devices=cpu"]
     for detail in ("auto", "mask.npy"):
         with pytest.raises(SystemExit, match="0"):
-            main(
-                [
-                    "focus",
-                    "echoes.h5",
-                    "-o",
-                    "image.h5",
-                    "--x=-28.75:28.5:0.25",
-                    "--y=-28.75:28.5:0.25",
-                    "--devices=cpu",
-                    "--detail",
-                    detail,
-                ]
-            )
+            main(["focus", "echoes.h5", "-o", "image.h5", *flags, "--detail", detail])
         image = sarfocus.read("image.h5")
         assert np.array_equal(image.levels, found.levels)
         assert error_db(image.pixels, found.pixels) < -100

@@ -144,19 +144,10 @@ def test_the_command_writes_echoes_larger_than_memory_in_blocks(tmp_path, monkey
     np.save(tmp_path / "map.npy", noise(8, 8))
     path = saved(tmp_path / "scene.toml", scene("map.npy", size=(2048, 2048), samples={"bits": 10}))
     whole = simulated(path, algorithm="time-domain")
+    flags = ["--memory=16MB", "--devices=cpu", "--algorithm=time-domain"]
     tracemalloc.start()
     with pytest.raises(SystemExit, match="0"):
-        main(
-            [
-                "simulate",
-                str(path),
-                "-o",
-                str(tmp_path / "a.h5"),
-                "--memory=16MB",
-                "--devices=cpu",
-                "--algorithm=time-domain",
-            ]
-        )
+        main(["simulate", str(path), "-o", str(tmp_path / "a.h5"), *flags])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 16e6 < whole.nbytes / 2
