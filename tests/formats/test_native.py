@@ -1,68 +1,22 @@
 import os
 import tracemalloc
 from dataclasses import replace
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 import xarray
 from descriptions import ECHO, as_complex, describe, integer_pairs, refusal
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
+from test_released import sample_image
 
 import sarfocus
 from sarfocus._formats.output import check_output, replacing
-from sarfocus._model.echoes import Origin
 from sarfocus._model.image import Provenance
 from sarfocus._model.samples import Encoding, Samples
 
-RELEASED = Path(__file__).parent / "released"
 RAIL = sarfocus.RailTrack(spacing_m=0.01)
 STEPPED = sarfocus.Stepped(start_hz=1e9, step_hz=1e6)
-
-
-def sample_echoes():
-    """The values in released/echoes_1.h5. They must never change."""
-    ramp = np.arange(3.0)
-    encoding = Encoding(offset=127.5, conjugate=True, gain=ramp + 1, background=np.arange(4) * (1 - 2j))
-    places = np.stack([ramp, ramp**2, ramp + 100], axis=1)
-    return sarfocus.Echoes(
-        Samples([np.arange(24, dtype=np.uint8).reshape(3, 4, 2) * 10], encoding),
-        sarfocus.Compressed(carrier_hz=1e9, sample_rate_hz=1e8, bandwidth_hz=8e7, first_sample_delay_s=ramp * 1e-6),
-        sarfocus.MeasuredTrack(
-            positions_m=places, receiver_positions_m=places + 1, times_s=ramp, origin=[48, 11, 0], first_pulse=7
-        ),
-        sarfocus.Beam(doppler_centroid_hz=[[100, 1], [200, 2]], width_deg=30),
-        _origin=Origin((Path("scene.toml"), Path("größe.bin")), "[samples]  # 5 µs\n"),
-    )
-
-
-def sample_image():
-    """The values in released/image_1.h5. They must never change."""
-    echoes, ramp = sample_echoes(), np.arange(6).reshape(2, 3)
-    grid = sarfocus.PolarGrid(angle=[-1, 1], range=[5, 6, 7], terrain=ramp / 2, centre_m=[1, 2])
-    options = {"algorithm": "backprojection", "pad": True, "zero_invalid": False}
-    provenance = Provenance(echoes._acquisition, echoes._origin, options, ("The grid is coarse.", "λ/8"))
-    return sarfocus.Image((ramp * (1 + 2j)).astype(np.complex64), grid, _provenance=provenance)
-
-
-@pytest.mark.parametrize("released", [False, True])
-def test_files_open_whole(tmp_path, released):
-    folder, truth, echoes_truth = RELEASED if released else tmp_path, sample_image(), sample_echoes()
-    if not released:
-        sarfocus.write(truth, folder / "image_1.h5")
-        sarfocus.write(echoes_truth, str(folder / "echoes_1.h5"))
-    image, echoes = sarfocus.read(folder / "image_1.h5"), sarfocus.read(folder / "echoes_1.h5")
-    assert isinstance(image.pixels, np.memmap)
-    assert_array_equal(image.pixels, truth.pixels, strict=True)
-    assert (image.grid, image._provenance) == (truth.grid, truth._provenance)
-    assert image._provenance.options["pad"] is True
-    assert echoes._acquisition == echoes_truth._acquisition
-    assert echoes._origin == Origin((folder / "echoes_1.h5",), echoes_truth._origin.description)
-    assert isinstance(echoes.samples.whole(), np.memmap)
-    assert echoes.samples.stored_dtype == np.uint8
-    stored = as_complex(np.arange(24).reshape(3, 4, 2) * 10 - 127.5)
-    assert_allclose(echoes.samples, stored.conj() * [[1], [2], [3]] - np.arange(4) * (1 - 2j))
 
 
 @pytest.mark.parametrize("dtype", [np.complex64, np.complex128])

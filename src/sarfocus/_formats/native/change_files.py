@@ -7,7 +7,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from sarfocus._formats.native.layout import add_axis, attach
+from sarfocus._formats.native.layout import add_grid_axes, attach, stamp
 from sarfocus._model.grids import Grid, spacing
 from sarfocus._running.comparison import Comparison
 
@@ -16,8 +16,8 @@ def write_maps(comparison: Comparison, path: Path) -> None:
     """The HDF5 library must never meet a full disk, so the file is made in memory."""
     grid, memory = comparison.before.grid, io.BytesIO()
     with h5py.File(memory, "w") as file:
-        for name, axis, unit in zip(grid.axis_names, grid.axes, grid.axis_units, strict=True):
-            add_axis(file, name, axis).attrs["units"] = unit
+        stamp(file, "sarfocus change")
+        add_grid_axes(file, grid)
         for name, values in comparison.maps.items():
             attach(file.create_dataset(name, data=values, dtype=np.float32), grid.axis_names)
     path.write_bytes(memory.getbuffer())

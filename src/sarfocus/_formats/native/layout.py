@@ -27,6 +27,10 @@ def is_native(file: h5py.File) -> bool:
     return str(file.attrs.get("format")) == "sarfocus"
 
 
+def stamp(file: h5py.File, format_name: str = "sarfocus") -> None:
+    file.attrs.update(format=format_name, format_version=FORMAT_VERSION, sarfocus_version=__version__)
+
+
 def read_native(file: h5py.File, path: Path) -> Echoes | Image:
     if (version := int(file.attrs["format_version"])) > FORMAT_VERSION:
         raise InputError(
@@ -54,7 +58,8 @@ def laid_out(value: Echoes | Image, attributes: dict[str, str]) -> tuple[bytes, 
     head = io.BytesIO()
     # Aligned datasets can be handed to vector kernels straight from a memory map.
     with h5py.File(head, "w", alignment_threshold=1, alignment_interval=64) as file:
-        file.attrs.update(format="sarfocus", format_version=FORMAT_VERSION, sarfocus_version=__version__, **attributes)
+        stamp(file)
+        file.attrs.update(attributes)
         dataset = _lay_out_image(file, value) if isinstance(value, Image) else _lay_out_echoes(file, value)
         # A dataset gets its place when it is first written. That is the file's end, so the rest takes no memory.
         file.flush()
@@ -75,8 +80,7 @@ def _read_image(file: h5py.File) -> Image:
 
 def _lay_out_image(file: h5py.File, image: Image) -> h5py.Dataset:
     grid = image.grid
-    for name, axis, unit in zip(grid.axis_names, grid.axes, grid.axis_units, strict=True):
-        add_axis(file, name, axis).attrs["units"] = unit
+    add_grid_axes(file, grid)
     write_record(file.create_group("grid"), grid, without=grid.axis_names)
     if "terrain" in file["grid"]:
         attach(file["grid/terrain"], grid.axis_names)
@@ -105,11 +109,12 @@ def _lay_out_echoes(file: h5py.File, echoes: Echoes) -> h5py.Dataset:
     shape = (*samples.shape, 2) if integers and not samples.is_real else samples.shape
     names = ("pulse", "sample", "component")[: len(shape)]
     for name, length in zip(names, shape, strict=True):
-        add_axis(file, name, np.arange(length))
+        _add_axis(file, name, np.arange(length))
     return attach(file.create_dataset("samples", shape, samples.stored_dtype if integers else samples.dtype), names)
 
 
 def _block(echoes: Echoes, pulses: range) -> NDArray[Any]:
+    """These pulses as the file holds them: decoded floats, or the stored integers."""
     every_sample = range(echoes._acquisition.per_pulse)
     part = as_samples(echoes.samples).crop(pulses, every_sample)
     part = Samples([_on_host(each[:, :]) for each in part.parts], part.encoding, part.zero_invalid)
@@ -120,13 +125,19 @@ def _block(echoes: Echoes, pulses: range) -> NDArray[Any]:
     return block
 
 
-def add_axis(file: h5py.File, name: str, values: NDArray[Any]) -> h5py.Dataset:
+def add_grid_axes(file: h5py.File, grid: Grid) -> None:
+    for name, axis, unit in zip(grid.axis_names, grid.axes, grid.axis_units, strict=True):
+        _add_axis(file, name, axis).attrs["units"] = unit
+
+
+def _add_axis(file: h5py.File, name: str, values: NDArray[Any]) -> h5py.Dataset:
     file[name] = values
     file[name].make_scale(name)
     return file[name]
 
 
 def attach(dataset: h5py.Dataset, axis_names: tuple[str, ...]) -> h5py.Dataset:
+    """The dataset, with these axes of its file as its dimension scales."""
     for dimension, name in zip(dataset.dims, axis_names, strict=True):
         dimension.attach_scale(dataset.file[name])
         dimension.label = name

@@ -1,13 +1,14 @@
 """The model's dataclasses as HDF5 groups, by their fields and annotations alone.
 
 A number or a text is an attribute, an array or a tuple of texts is a dataset, a dataclass or a mapping is a group, and
-None is absent. A class that is one of several says which in the attribute `kind`.
+None is absent. A class that is one of several says which in the attribute `kind`. A field is stored under its own name,
+less any leading underscore, so renaming one changes the file format.
 """
 
 import dataclasses
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from types import UnionType
+from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import h5py
@@ -16,11 +17,16 @@ import numpy as np
 from sarfocus._model.errors import InputError
 
 
+def stored_names(record: Any) -> dict[str, str]:
+    """The fields of a dataclass, by the names that they have in a file."""
+    return {field.name.lstrip("_"): field.name for field in dataclasses.fields(record) if field.init}
+
+
 def write_record(group: h5py.Group, record: Any, without: Collection[str] = ()) -> None:
     """Write a dataclass or a mapping into `group`."""
     if not isinstance(record, Mapping):
         kind = {"kind": record.kind} if hasattr(record, "kind") else {}
-        record = kind | {field.name: getattr(record, field.name) for field in dataclasses.fields(record) if field.init}
+        record = kind | {stored: getattr(record, field) for stored, field in stored_names(record).items()}
     for name, value in record.items():
         if value is None or name in without:
             continue
@@ -54,7 +60,8 @@ def read_record(group: h5py.Group, annotation: Any, **given: Any) -> Any:
     if (cls := record_class(group, annotation)) is None:
         return values
     values.pop("kind", None)
-    annotations = get_type_hints(cls)
+    fields, hints = stored_names(cls), get_type_hints(cls)
+    annotations = {stored: hints[field] for stored, field in fields.items()}
     for name in (*values, *group):
         # To pass over a field would give a wrong image in silence.
         if name not in annotations:
@@ -66,7 +73,8 @@ def read_record(group: h5py.Group, annotation: Any, **given: Any) -> Any:
             values[name] = tuple(map(Path if Path in get_args(annotations[name]) else str, member.asstr()[()]))
         else:
             values[name] = member[()]
-    return cls(**values, **given)
+    absent = {name: None for name, hint in annotations.items() if NoneType in get_args(hint)}
+    return cls(**{fields[name]: value for name, value in (absent | values | given).items()})
 
 
 def _unknown(what: str) -> InputError:

@@ -1,7 +1,10 @@
 """The choice among the channels of a file that describes itself."""
 
+import json
 from collections.abc import Mapping
+from pathlib import Path
 
+from sarfocus._model.echoes import Origin
 from sarfocus._model.errors import InputError, notices
 
 
@@ -30,3 +33,9 @@ def chosen_channel(polarisations: Mapping[str, str], asked: str | int | None, de
     if len(names if asked is None else found) > 1:
         notices.info("Channel: %s, of %s. --channel picks another.", found[0], listed)
     return found[0]
+
+
+def origin_of(path: Path, **keywords: str | int) -> Origin:
+    """In place of a description, the `keywords` with which `read` gives the same echoes again, as TOML."""
+    lines = (f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in keywords.items())
+    return Origin((path.absolute(),), "".join(lines))
