@@ -65,6 +65,7 @@ def test_capella_is_corrected_aloud_and_the_flag_overrides(tmp_path, command):
     assert abs(sarfocus.read(tmp_path / "image.h5").pixels[20, 20]) < VECTORS / 10
     assert "Phase sign" not in command(*words, "--phase-sign=+1")
     assert abs(sarfocus.read(tmp_path / "image.h5").pixels[20, 20]) == pytest.approx(VECTORS, rel=0.01)
+    assert sarfocus.read(tmp_path / "image.h5")._provenance.origin.description == 'channel = "ch0"\nphase_sign = 1\n'
     assert "must be -1 or +1" in command(*words, "--phase-sign=2", status=2)
 
 

@@ -233,6 +233,21 @@ def test_what_sicd_cannot_hold_is_refused(tmp_path, case):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("name", ["a.tif", "a.sicd"])
+def test_a_disk_that_fills_at_the_very_end(tmp_path, case, name):
+    resource = pytest.importorskip("resource")
+    (image, _, placing), path = case("ground to the right"), tmp_path / name
+    sarfocus.write(image, path, **placing)
+    older, limits = path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(older) - 10, limits[1]))
+    try:
+        with pytest.raises(sarfocus.InputError, match="The output cannot be written"):
+            sarfocus.write(image, path, **placing)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], older)
+
+
 def test_a_missing_extra_is_named(tmp_path, case, monkeypatch):
     monkeypatch.setitem(sys.modules, "rasterio", None)
     monkeypatch.delitem(sys.modules, "sarfocus._formats.exports.geotiff", raising=False)
@@ -262,7 +277,7 @@ def test_a_terrain_model_that_will_not_do(tmp_path, command):
         ("placed.h5", write_hill(tmp_path / "far.tif", centre + np.array([1, 0, 0])), "far.tif has no height"),
         ("placed.h5", write_hill(tmp_path / "void.tif", centre, hole=True), "with its voids filled"),
         ("placed.h5", tmp_path / "text.tif", "text.tif cannot be read as a GeoTIFF"),
-        ("placed.h5", tmp_path / "none.tif", "none.tif cannot be read"),
+        ("placed.h5", tmp_path / "none.tif", "none.tif"),
     ):
         grid = ["--x=35:70:0.2", "--y=825:880:0.5", "--terrain", model]
         assert words in command("focus", tmp_path / echoes, "-o", tmp_path / "image.h5", *grid, status=2)

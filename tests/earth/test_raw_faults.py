@@ -85,7 +85,9 @@ def test_codes_channels_and_clocks(tmp_path, clean, said):
     path = write_l0b(tmp_path / "l0b.h5", clean[0], EVEN_S)
     assert_focused(sarfocus.read(path), clean[1])
     assert "Channel: A/HH, of A/HH, A/HV" in said()
-    assert np.array_equal(sarfocus.read(path, channel="hv").samples, clean[0] / 2)
+    crossed = sarfocus.read(path, channel="hv")
+    assert np.array_equal(crossed.samples, clean[0] / 2)
+    assert crossed._origin.description == 'channel = "A/HV"\n'
 
 
 def test_chunks_are_unpacked_once_and_not_for_each_strip_of_columns(tmp_path, clean, monkeypatch):

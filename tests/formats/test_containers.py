@@ -8,6 +8,7 @@ from descriptions import ECHO, FMCW, as_complex, describe, integer_pairs, refusa
 from numpy.testing import assert_array_equal
 
 import sarfocus
+from sarfocus._devices.host_memory import file_mapping
 from sarfocus._model.samples import as_samples
 
 PAIRS = integer_pairs()
@@ -48,7 +49,7 @@ SAVERS = {
     "new.mat": save_mat73,
     "packed.mat": lambda path, array: save_mat73(path, array, compression="gzip"),
     "plain.h5": save_hdf5,
-    "chunked.h5": lambda path, array: save_hdf5(path, pairs_of(array), chunks=(2, 3, 2)),
+    "chunked.h5": lambda path, array: save_hdf5(path, pairs_of(array), chunks=(2, 3, 2), maxshape=(None, None, 2)),
     "numpy.txt": np.savetxt,
     "numpy.csv": lambda path, array: np.savetxt(path, array, delimiter=","),
 }
@@ -73,6 +74,14 @@ def test_integers_stay_integers_on_disk(tmp_path, name):
     assert isinstance(samples.parts[0], np.memmap)
     assert samples.stored_dtype == np.int16
     assert_array_equal(samples, np.conj(ECHO - (0.5 + 0.5j)))
+
+
+def test_the_map_behind_regrouped_samples_is_found(tmp_path):
+    """Or else its pages would stay in the process after each block."""
+    PAIRS.tofile(tmp_path / "raw.bin")
+    keys = {"file": "raw.bin", "dtype": "<i2", "per_pulse": 4, "iq_order": "iiqq", "channels": 2}
+    samples = sarfocus.read(describe(tmp_path, keys | {"background": "raw.bin"})).samples
+    assert file_mapping(samples.parts[0]).filename == tmp_path / "raw.bin"
 
 
 @pytest.mark.parametrize("name", ["complex.npy", "plain.h5"])
@@ -126,12 +135,6 @@ def test_binary_of_unsigned_bytes_of_complex_numbers_and_transposed(tmp_path):
     ):
         (tmp_path / "raw.dat").write_bytes(content.tobytes())
         assert_array_equal(sarfocus.read(describe(tmp_path, {"file": "raw.dat", "per_pulse": 8} | keys)).samples, truth)
-
-
-def test_files_of_one_pulse_each_are_stacked(tmp_path):
-    for pulse, row in enumerate(ECHO):
-        np.save(tmp_path / f"{pulse}.npy", row)
-    assert_array_equal(sarfocus.read(describe(tmp_path, {"file": [f"{n}.npy" for n in range(6)]})).samples, ECHO)
 
 
 @pytest.mark.parametrize("name", [name for name in SAVERS if not name.startswith("numpy")])

@@ -179,6 +179,14 @@ def test_recordings_are_stacked_each_with_its_own_encoding(tmp_path):
         assert echoes._origin.files[0] == first
 
 
+def test_sweeps_that_change_by_the_pulse_are_stacked(tmp_path):
+    starts_hz, paths = 1e9 + np.arange(12.0), [tmp_path / "1.h5", tmp_path / "2.h5"]
+    for path, part_hz in zip(paths, np.split(starts_hz, 2), strict=True):
+        waveform = sarfocus.Stepped(start_hz=part_hz, step_hz=1e6)
+        sarfocus.write(sarfocus.Echoes(ECHO, waveform, sarfocus.RailTrack(**RAIL)), path)
+    assert_array_equal(sarfocus.read(paths).waveform.start_hz, starts_hz)
+
+
 def test_recordings_that_disagree_are_not_stacked(tmp_path):
     first, second = describe(tmp_path), tmp_path / "second.toml"
     assert "given twice" in refusal([first, first], first)

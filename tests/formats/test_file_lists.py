@@ -1,6 +1,9 @@
+import traceback
+
 import numpy as np
+import psutil
 import pytest
-from descriptions import ECHO, describe, refusal
+from descriptions import ECHO, as_complex, describe, integer_pairs, refusal
 from numpy.testing import assert_array_equal
 
 import sarfocus
@@ -58,3 +61,33 @@ def test_files_without_an_order_are_refused(tmp_path, monkeypatch, names, words)
     monkeypatch.setattr(file_lists, "_MOST_FILES", 4)
     save(tmp_path, names)
     assert words in refusal(describe(tmp_path, {"file": "*.npy"}), tmp_path / "*.npy")
+
+
+@pytest.fixture
+def few_handles():
+    """Room for 100 more open files."""
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (psutil.Process().num_fds() + 100, limits[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+@pytest.mark.parametrize("keys", [{}, {"dtype": "<i2", "per_pulse": 8, "iq_order": "iiqq"}], ids=["npy", "binary"])
+def test_more_files_than_can_be_open_at_once(tmp_path, few_handles, keys):
+    pairs, suffix = integer_pairs(pulses=120), "bin" if keys else "npy"
+    for number, pulse in enumerate(pairs):
+        np.save(tmp_path / f"{number}.npy", pulse[None])
+        pulse.reshape(4, 2, 2).swapaxes(1, 2).tofile(tmp_path / f"{number}.bin")
+    echoes = sarfocus.read(describe(tmp_path, {"file": f"*.{suffix}"} | keys))
+    assert_array_equal(echoes.samples, as_complex(pairs))
+    (tmp_path / f"99.{suffix}").write_bytes(bytes(64))
+    with pytest.raises(sarfocus.InputError, match="99.bin: The file has changed" if keys else "99.npy: .* damaged"):
+        np.asarray(echoes.samples)
+
+
+def test_more_inputs_than_can_be_open_at_once(tmp_path, few_handles):
+    paths = [describe(tmp_path, name=f"{number}.toml") for number in range(120)]
+    with pytest.raises(sarfocus.InputError, match="Too many files are open") as caught:
+        sarfocus.read(paths)
+    traceback.clear_frames(caught.tb)

@@ -12,8 +12,11 @@ def test_radarsat1(recordings):
     folder = recordings / "radarsat1"
     echoes = sarfocus.read(folder / "scene.toml")
     raw = np.concatenate([scipy.io.loadmat(folder / f"CDdata{n}.mat")["data"] for n in (1, 2)])
-    truth = raw * 10 ** (np.loadtxt(folder / "gain_db.txt")[:, None] / 20)
-    assert np.abs(echoes.samples - truth).max() < 2e-7 * np.abs(truth).max()
+    gains = 10 ** (np.loadtxt(folder / "gain_db.txt")[:, None] / 20)
+    for rows in (slice(first, first + 64) for first in range(0, len(raw), 64)):
+        truth = raw[rows] * gains[rows]
+        assert np.abs(echoes.samples[rows] - truth).max() < 2e-7 * np.abs(truth).max()
+    assert echoes.samples.shape == raw.shape
     assert echoes.samples.stored_dtype == np.int8
     assert (echoes.waveform.chirp_rate_hz_per_s, echoes.beam.doppler_centroid_hz) == (-0.72135e12, -7010)
 

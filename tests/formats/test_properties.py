@@ -20,8 +20,9 @@ def seeded(examples):
 
 
 @pytest.fixture(scope="module")
-def new_folder(tmp_path_factory):
-    return lambda: tmp_path_factory.mktemp("property")
+def folder(tmp_path_factory):
+    """One for all examples, each of which writes every file that it names."""
+    return tmp_path_factory.mktemp("properties")
 
 
 def read_or_refuse(path):
@@ -56,15 +57,15 @@ def spans(draw, length):
     kept=st.tuples(spans(6), spans(8)),
     offset=st.sampled_from([0, 7.5]),
 )
-def test_the_keys_undo_any_layout(new_folder, name, flags, channels, layout, files, kept, offset):
-    folder, axis = new_folder(), int(layout == "sample")
+def test_the_keys_undo_any_layout(folder, name, flags, channels, layout, files, kept, offset):
+    axis = int(layout == "sample")
     for number, part in enumerate(np.split(ECHO, files)):
         woven = np.stack([part + 1 - channels + each for each in range(channels)], axis + 1)
         woven = woven.reshape((len(part), -1) if axis else (-1, 8))
         SAVERS[name](folder / f"{number}{name}", woven.T if flags["transpose"] else woven)
     gains_db = np.linspace(-3, 9.5, 6)
     np.savetxt(folder / "gains", gains_db)
-    keys = {"file": f"?{name}", "channels": channels, "channel": channels - 1, "channel_layout": layout}
+    keys = {"file": f"[0-{files - 1}]{name}", "channels": channels, "channel": channels - 1, "channel_layout": layout}
     keys |= {"keep_pulses": kept[0], "keep_samples": kept[1], "offset": offset, "gain_db": "gains"}
     keys |= {"variable": "scan.echo"} if name == "struct.MAT" else {}
     echoes = sarfocus.read(describe(folder, keys | flags))
@@ -95,8 +96,8 @@ SLIPS = [0, -1, 1, 3, 0.5, 1e-9, 1e9, -1e9, 10**12, 1e30, True, "", "1", "a\nb",
 
 @seeded(300)
 @given(st.data())
-def test_any_value_of_any_key_is_described_or_refused(new_folder, data):
-    folder, tables = new_folder(), data.draw(st.sampled_from(DESCRIPTIONS))
+def test_any_value_of_any_key_is_described_or_refused(folder, data):
+    tables = data.draw(st.sampled_from(DESCRIPTIONS))
     heading, key = data.draw(st.sampled_from([(heading, key) for heading in tables for key in tables[heading]]))
     (folder / "echo.bin").write_bytes(bytes(range(192)))
     (folder / "track.csv").write_text("x_m,y_m,z_m\n" + "".join(f"0.0{row},0,2\n" for row in range(6)))
@@ -105,17 +106,31 @@ def test_any_value_of_any_key_is_described_or_refused(new_folder, data):
         assert "pulses" in dict(as_lines(facts_of(echoes)))["echoes"]
 
 
+@pytest.fixture(scope="module")
+def whole_files(tmp_path_factory):
+    """By the name of a file: its description, and its bytes."""
+    folder, descriptions = tmp_path_factory.mktemp("damage"), {}
+    for name in ("complex.npy", "records.npy", "archive.npz", "numpy.csv"):
+        SAVERS[name](folder / name, ECHO)
+        descriptions[name] = describe(folder, {"file": name}, name=f"{name}.toml")
+    (folder / "sweep.s1p").write_text("# MHz S RI R 50\n" + "".join(f"{900 + k} 0.{k}5 -0.25\n" for k in range(12)))
+    descriptions["sweep.s1p"] = describe(folder, {"file": ["sweep.s1p"] * 2}, {}, name="sweep.toml")
+    (folder / "nav.csv").write_text("time_s,x_m,y_m,z_m\n" + "".join(f"{n},{n * n}.125,0.500,2\n" for n in range(12)))
+    track = {"positions": "nav.csv", "prf_hz": 2, "first_pulse_time_s": 1}
+    descriptions["nav.csv"] = describe(folder, track=track, name="nav.toml")
+    descriptions["plain.toml"] = describe(folder, name="plain.toml")
+    descriptions["scan.wav"] = described(folder, recording(), sync_channel=0)
+    assert all(map(read_or_refuse, descriptions.values()))
+    return {name: (path, (folder / name).read_bytes()) for name, path in descriptions.items()}
+
+
 @seeded(200)
 @given(
-    name=st.sampled_from(["complex.npy", "records.npy", "archive.npz", "numpy.csv", "scan.wav"]),
+    data=st.data(),
     place=st.integers(0, 199),
     change=st.tuples(st.integers(0, 3), st.binary(max_size=3)),
 )
-def test_a_damaged_file_is_read_or_refused(new_folder, name, place, change):
-    folder = new_folder()
-    if name in SAVERS:
-        SAVERS[name](folder / name, ECHO)
-    path = describe(folder, {"file": name}) if name in SAVERS else described(folder, recording(), sync_channel=0)
-    content = (folder / name).read_bytes()
-    (folder / name).write_bytes(content[:place] + change[1] + content[place + change[0] :])
+def test_a_damaged_file_is_read_or_refused(whole_files, data, place, change):
+    path, content = whole_files[name := data.draw(st.sampled_from(sorted(whole_files)))]
+    path.with_name(name).write_bytes(content[:place] + change[1] + content[place + change[0] :])
     read_or_refuse(path)

@@ -82,6 +82,13 @@ def test_one_file_a_position_and_an_empty_scene(tmp_path):
     assert_allclose(sarfocus.read(path).samples, EXPECTED - EXPECTED[0], atol=1e-6)
 
 
+@pytest.mark.parametrize("keys", [{"file": ["scan.wav", "edited.wav"]}, {"background": "edited.wav"}])
+def test_files_of_different_depths_are_refused(tmp_path, keys):
+    wavfile.write(tmp_path / "edited.wav", RATE, recording().astype(np.float32))
+    path = described(tmp_path, (recording() * 2**15).astype(np.int16), sync_channel=0, **keys)
+    assert "Full scale is 1 here, but 32768 in" in refusal(path, tmp_path / "edited.wav")
+
+
 @pytest.mark.parametrize(("order", "weights"), [("iq", [1, 1j]), ("qi", [1j, 1])])
 def test_without_a_sync_the_file_is_cut_evenly(tmp_path, order, weights):
     frames = np.random.default_rng(0).integers(-999, 999, (35, 2)).astype(np.int16)

@@ -99,6 +99,7 @@ def test_a_doubtful_column_is_refused(saved, text, words):
         ("1.5,(2.5)\n4,5", r"holds '\(2.5\)'"),
         ("1.234,5;2\n3;4", "marks for thousands"),
         ("1,234\t567\n-2,001\t4", "decimals or thousands"),
+        ("-2.586;75\n412;1.003", "mark in -2.586 may be for decimals or thousands"),
         (",0,1,2,3\n0,5,6,7,9", "numbers the columns"),
         ("n,a\n0,5\n1,6\n2,3\n3,1", "numbers the rows"),
     ],

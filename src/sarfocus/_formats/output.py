@@ -56,7 +56,7 @@ def _writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else str(error)
+        cause = os.strerror(error.errno) if error.errno else str(error).partition(". ")[0]
         raise FileError(
             f"{path}: The output cannot be written: {cause}. Make room, or choose another place. Nothing was changed."
         ) from error

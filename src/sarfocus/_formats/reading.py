@@ -1,6 +1,7 @@
 """How every reader names the file, and the cause, of what goes wrong."""
 
 import difflib
+import errno
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 from sarfocus._model.errors import InputError
 
 _TOO_LARGE = "Its contents do not fit in memory. Save them as .npy, HDF5 or plain binary, which are read in blocks."
+_TOO_MANY = "Too many files are open. Give fewer inputs, or raise the limit with ulimit -n."
 
 
 class FileError(InputError):
@@ -42,8 +44,21 @@ def reading(path: Path) -> Iterator[None]:
                 "There is no such file. Check its name; paths in a description are relative to the description."
             ) from error
         except (OSError, UnicodeError) as error:
-            raise InputError(f"The file cannot be opened: {getattr(error, 'strerror', error)}.") from error
-        yield
+            raise _unreadable(error) from error
+        try:
+            yield
+        except OSError as error:
+            raise _unreadable(error) from error
+
+
+def _unreadable(error: Exception) -> InputError:
+    if _is_out_of_handles(error):
+        return InputError(_TOO_MANY)
+    return InputError(f"The file cannot be opened: {getattr(error, 'strerror', None) or error}.")
+
+
+def _is_out_of_handles(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno == errno.EMFILE
 
 
 @contextmanager
@@ -56,6 +71,8 @@ def parsing(form: str) -> Iterator[None]:
     except MemoryError as error:
         raise InputError(_TOO_LARGE) from error
     except Exception as error:
+        if _is_out_of_handles(error):
+            raise InputError(_TOO_MANY) from error
         detail = " ".join(str(error).split())[:200]
         raise InputError(f"The file is cut short, damaged or not {form} ({detail}). Copy or save it again.") from error
 

@@ -56,6 +56,12 @@ class Table:
         """[row, column]: float64, or complex128 if any cell is complex."""
         return self._parsed([cell for row in self.cells for cell in row], complex)[1].reshape(len(self.cells), -1)
 
+    def named(self, name: str) -> Column:
+        """The column of this name, which must be among `names`."""
+        if self.names.count(name) > 1:
+            raise InputError(f"The table has more than one column {name}. Keep one.")
+        return self.column(self.names.index(name))
+
     def column(self, index: int) -> Column:
         name = self.names[index] if self.names else "the table"
         texts, values = self._parsed([row[index] for row in self.cells], float, index)
@@ -65,6 +71,7 @@ class Table:
         return Column(self.path, name, values, texts, self.lines)
 
     def _parsed(self, cells: list[str], kind: type, index: int | None = None) -> tuple[list[str], NDArray[Any]]:
+        """The cells as Python spells numbers, and their values. They are the column `index`, or else every row."""
         try:
             return cells, np.array(cells, dtype=np.float64)
         except ValueError:
@@ -148,8 +155,15 @@ def _name(cell: str) -> str:
     return re.sub(r"[\W_]+", "_", cell.lower()).strip("_")
 
 
+def _column_names(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        # A unit in brackets belongs to the name before it.
+        line = re.sub(r"\s+(?=[(\[])", "", line.lstrip("#%/ "))
+    return [_name(cell) for cell in _split(line, separator)]
+
+
 def _heading(lines: list[tuple[int, str]], names: Collection[str]) -> int:
-    """The place of the line, among the first hundreds, that has most of these names."""
+    """The place of the line, among the first 200, that has most of these names."""
     counts = [sum(f"_{name}_" in f"_{_name(line)}_" for name in names) for _, line in lines[:200]]
     if not any(counts):
         raise InputError(f"No row names the columns. Put one first, with names such as {', '.join(list(names)[:3])}.")
@@ -162,30 +176,32 @@ def read_table(path: Path, names: Collection[str] = (), one_column: bool = False
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if _WORD.search(line)]
     heading = _heading(lines, names) if names else -1
     body = [each for each in lines[heading + 1 :] if not _COMMENT.match(each[1])]
-    least = 0.0 if names else 0.5
-    first = next((place for place, (_, line) in enumerate(body) if _share_of_numbers(line) > least), None)
+    least_share = 0.0 if names else 0.5
+    first = next((place for place, (_, line) in enumerate(body) if _share_of_numbers(line) > least_share), None)
     if first is None:
-        raise InputError("The file has no rows of numbers. Check that it is the right one.")
+        raise InputError("The file has no rows of numbers. Check that it is the right one, and not mostly text.")
     separator = _separator(body[first][1], one_column)
     cells = [_split(line, separator) for _, line in body[first:]]
-    numbers = [number for number, _ in body[first:]]
-    title = lines[heading][1] if names else body[first - 1][1] if first else ""
-    if separator == " ":
-        title = re.sub(r"\s+(?=[(\[])", "", title.lstrip("#%/ "))
-    found = [_name(cell) for cell in _split(title, separator)]
-    width = len(found) if names else len(cells[0])
-    for number, row in zip(numbers, cells, strict=True):
-        # A spreadsheet leaves out the last cells of a row where they are empty.
-        if len(row) > width or (len(row) < width and (not names or separator == " ")):
+    line_numbers = [number for number, _ in body[first:]]
+    if names:
+        found = _column_names(lines[heading][1], separator)
+        width, model_line = len(found), lines[heading][0]
+    else:
+        found = _column_names(body[first - 1][1], separator) if first else []
+        width, model_line = len(cells[0]), line_numbers[0]
+    # A spreadsheet leaves out the last cells of a row where they are empty.
+    may_be_short = bool(names) and separator != " "
+    for number, row in zip(line_numbers, cells, strict=True):
+        if len(row) > width or (len(row) < width and not may_be_short):
             raise InputError(
-                f"Line {number} has {len(row)} values, but line {lines[heading][0] if names else numbers[0]} has "
-                f"{width}. The file may be cut short, or mix its separators. Make every row alike."
+                f"Line {number} has {len(row)} values, but line {model_line} has {width}. The file may be cut short, "
+                "or mix its separators. Make every row alike."
             )
         row.extend([""] * (width - len(row)))
     # A table need not start in a sheet's first column.
     margin = next(column for column in range(width) if any(row[column] for row in cells) or (names and found[column]))
     found = found[margin:] if len(found) == width else []
-    return Table(path, found, [row[margin:] for row in cells], numbers, separator)
+    return Table(path, found, [row[margin:] for row in cells], line_numbers, separator)
 
 
 def read_column(path: Path, pulses: int, key: str) -> Column:
@@ -219,7 +235,18 @@ def read_samples_table(path: Path) -> NDArray[Any]:
         raise InputError(f"Line {table.lines[0]} numbers the columns, and would be read as samples. Remove it.")
     if _counts_up([row[0] for row in table.cells]):
         raise InputError("The first column numbers the rows, and would be read as samples. Remove it.")
+    _refuse_marked_integers([cell for row in table.cells[:100] for cell in row])
     return table.numbers()
+
+
+def _refuse_marked_integers(cells: list[str]) -> None:
+    """A spreadsheet may show 75 and 2586 as 75 and 2.586. Decimals would not all have three places or none."""
+    if all(re.fullmatch(r"[+-]?(\d{1,3}|[1-9]\d{0,2}[.,]\d{3})", cell) for cell in cells):
+        marked = [cell for cell in cells if not cell.lstrip("+-").isdigit()]
+        if marked and any(re.fullmatch(r"[+-]?\d{3}", cell) for cell in cells):
+            raise InputError(
+                f"The mark in {marked[0]} may be for decimals or thousands. Save without marks for thousands."
+            )
 
 
 def _counts_up(cells: list[str]) -> bool:

@@ -47,8 +47,7 @@ def stored_dataset(dataset: h5py.Dataset, reversed_axes: bool = False) -> Stored
     array = mapped(dataset) if dataset.ndim > 1 else np.asarray(dataset[()])
     if array is None:
         return _Chunked(dataset, reversed_axes)
-    stored: Stored = components(array.T if reversed_axes else array)
-    return stored
+    return components(array.T if reversed_axes else array)
 
 
 def open_hdf5(path: Path, variable: str | None, reversed_axes: bool = False) -> Stored:

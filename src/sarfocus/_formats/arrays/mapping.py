@@ -29,7 +29,7 @@ def file_array(path: Path | str, dtype: DTypeLike, offset: int, shape: tuple[int
         return np.memmap(path, dtype, "r", offset, shape)
     array = np.fromfile(path, dtype, math.prod(shape), offset=offset)
     if array.size < math.prod(shape):
-        raise OSError(f"{path} grew shorter while it was read")
+        raise OSError("it grew shorter while it was read")
     return array.reshape(shape)
 
 

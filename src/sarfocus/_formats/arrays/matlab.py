@@ -28,7 +28,7 @@ def open_matlab(path: Path, variable: str | None) -> Stored:
     shape, matlab_class = listed[name]
     check_room(16 * math.prod(shape))
     arrays = _load(path, name)
-    stored: NDArray[Any] = components(arrays[chosen_variable(variable, list(arrays))])
+    stored = components(arrays[chosen_variable(variable, list(arrays))])
     # SciPy widens complex integers to complex128, eight times the size of a pair of bytes.
     return stored.astype(matlab_class, order="C") if matlab_class in _SHORT_INTEGERS else stored
 

@@ -14,7 +14,10 @@ from sarfocus._model.errors import InputError
 from sarfocus._model.samples import Samples, Stored, as_samples
 from sarfocus._model.tracks import MeasuredTrack
 
-_BY_PULSE = ("first_sample_delay_s", "positions_m", "receiver_positions_m", "times_s", "reference_range_m")
+_BY_PULSE = (
+    *("first_sample_delay_s", "start_hz", "step_hz"),
+    *("positions_m", "receiver_positions_m", "times_s", "reference_range_m"),
+)
 
 
 def check_alike(stored: Stored, first: Stored, first_name: object) -> None:

@@ -18,9 +18,9 @@ def blocks(shape: tuple[int, ...]) -> Iterator[range]:
     return (range(first, min(first + step, shape[0])) for first in range(0, shape[0], step))
 
 
-def components(array: Array) -> Array:
+def components(array: NDArray[Any]) -> NDArray[Any]:
     """A view [pulse, sample, component] of a file's array, with I before Q. One axis alone is one pulse."""
-    view = as_components(array[None] if array.ndim == 1 else array)
+    view: NDArray[Any] = as_components(array[None] if array.ndim == 1 else array)
     first, second = (name.lower() for name in array.dtype.names or ("", ""))
     return view[..., ::-1] if first.startswith(("im", "q")) or second.startswith("r") else view
 
@@ -49,38 +49,38 @@ def transposed(stored: Stored) -> Stored:
 
 class _Picked:
     def __init__(self, stored: Stored, pulses: slice, samples: slice) -> None:
-        self._stored = stored
+        self.base = stored
         self._kept = range(stored.shape[0])[pulses], range(stored.shape[1])[samples]
         self.shape = (len(self._kept[0]), len(self._kept[1]), stored.shape[2])
         self.dtype = stored.dtype
 
     def __getitem__(self, block: tuple[slice, slice], /) -> Array:
         pulses, samples = self._kept[0][block[0]], self._kept[1][block[1]]
-        return self._stored[pulses.start : pulses.stop : pulses.step, samples.start : samples.stop : samples.step]
+        return self.base[pulses.start : pulses.stop : pulses.step, samples.start : samples.stop : samples.step]
 
 
 class _Transposed:
     def __init__(self, stored: Stored) -> None:
-        self._stored = stored
+        self.base = stored
         self.shape = (stored.shape[1], stored.shape[0], stored.shape[2])
         self.dtype = stored.dtype
 
     def __getitem__(self, block: tuple[slice, slice], /) -> Array:
-        return self._stored[block[1], block[0]].swapaxes(0, 1)
+        return self.base[block[1], block[0]].swapaxes(0, 1)
 
 
 class Grouped:
     """Numbers [pulse, group, component, member]: the I of a few samples, then their Q, as capture cards write them."""
 
     def __init__(self, groups: NDArray[Any]) -> None:
-        self._groups = groups
+        self.base = groups
         self.shape = (groups.shape[0], groups.shape[1] * groups.shape[3], 2)
         self.dtype = groups.dtype
 
     def __getitem__(self, block: tuple[slice, slice], /) -> Array:
-        members = self._groups.shape[3]
+        members = self.base.shape[3]
         start, stop, step = block[1].indices(self.shape[1])
-        groups = self._groups[block[0], start // members : -(-stop // members)]
+        groups = self.base[block[0], start // members : -(-stop // members)]
         pairs = np.empty((len(groups), groups.shape[1] * members, 2), self.dtype)
         # One long strided copy for each place in a group is several times faster than NumPy's loop over tiny axes.
         for member, component in np.ndindex(members, 2):
@@ -94,7 +94,7 @@ class Decoded:
     def __init__(self, samples: Samples, empty_scene: Samples | None = None) -> None:
         self._samples, self._empty_scene = samples, empty_scene
         self.shape = (*samples.shape, samples.components)
-        self.dtype = np.finfo(samples.dtype).dtype
+        self.dtype, self.base = np.finfo(samples.dtype).dtype, samples.parts[0]
 
     def __getitem__(self, block: tuple[slice, slice], /) -> Array:
         echoes = self._samples[block]

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from sarfocus._formats.descriptions.navigation import NavigationKeys, read_navigation
-from sarfocus._formats.descriptions.orbits import OrbitKeys, read_orbit_table
-from sarfocus._formats.descriptions.pulse_times import pulse_times
-from sarfocus._formats.keys import FileName, Keys, Section, build, check_names, field_names, section, validate
+from sarfocus._formats.descriptions.orbits import OrbitKeys, read_orbit
+from sarfocus._formats.descriptions.pulse_times import PulseTimes, TimingKeys, pulse_times
+from sarfocus._formats.keys import Section, build, check_names, field_names, section, validate
+from sarfocus._formats.products.orbit_fit import orbit_track
 from sarfocus._formats.reading import naming, suggestion
 from sarfocus._formats.samples.contents import Stated
 from sarfocus._formats.samples.file_lists import named_files
@@ -20,7 +21,8 @@ from sarfocus._model.values import checked_number
 from sarfocus._model.waveforms import WAVEFORMS, Stepped, Waveform
 
 ACQUISITION_TABLES = ("waveform", "track", "beam")
-_SHARED_TRACK_KEYS = ("look", "terrain_height_m", "origin", "heading_deg")
+SCENE_TABLES = ("motion", "targets", "reflectivity", "noise")
+SHARED_TRACK_KEYS = ("look", "terrain_height_m", "origin", "heading_deg")
 _TRACK_FORMS: dict[str, type[Track]] = {
     "speed_m_per_s": StraightTrack,
     "spacing_m": RailTrack,
@@ -28,10 +30,6 @@ _TRACK_FORMS: dict[str, type[Track]] = {
     "positions": MeasuredTrack,
     "orbit": OrbitTrack,
 }
-
-
-class _Timed(Keys):
-    pulse_times: FileName
 
 
 @dataclass
@@ -79,31 +77,29 @@ def read_track(document: Section, folder: Folder, waveform: Waveform, shape: tup
     table = section(document, "track")
     if isinstance(look := table.get("look"), str):
         table["look"] = look.lower()
+    form = _track_form(table)
+    if form == "positions":
+        return _measured_track(table, folder, waveform, shape, kept)
+    if form == "orbit":
+        return _orbit_track(table, folder, waveform, shape, kept)
+    if "pulse_times" in table:
+        return _timed_line(table, folder, shape[0])
+    return build(_TRACK_FORMS[form], table, f"[track] with {form}")
+
+
+def _track_form(table: Section) -> str:
+    """The key that picks the track's form. All the others must belong to that form."""
     keys = {form: field_names(cls) for form, cls in _TRACK_FORMS.items()}
-    keys["positions"] = [*NavigationKeys.model_fields, *_SHARED_TRACK_KEYS]
-    keys["orbit"] = [*OrbitKeys.model_fields, *_SHARED_TRACK_KEYS]
+    keys["positions"] = [*NavigationKeys.model_fields, *SHARED_TRACK_KEYS]
+    keys["orbit"] = [*OrbitKeys.model_fields, *SHARED_TRACK_KEYS]
     keys["speed_m_per_s"].append("pulse_times")
     check_names(table, "[track]", dict.fromkeys(name for names in keys.values() for name in names))
     if len(forms := [form for form in _TRACK_FORMS if form in table]) != 1:
         has = " and ".join(forms) or "none"
         raise InputError(f"[track] needs exactly one of {', '.join(_TRACK_FORMS)}, but it has {has}.")
-    heading = f"[track] with {forms[0]}"
     if foreign := [name for name in table if name not in keys[forms[0]]]:
-        raise InputError(f"{heading} has no use for {foreign[0]}. Remove it.")
-    if forms[0] == "speed_m_per_s" and "pulse_times" in table:
-        return _timed_line(table, folder, shape[0])
-    if forms[0] not in ("positions", "orbit"):
-        return build(_TRACK_FORMS[forms[0]], table, heading)
-    shared = {name: table.pop(name) for name in _SHARED_TRACK_KEYS if name in table}
-    if forms[0] == "orbit":
-        orbit = validate(OrbitKeys, table, heading)
-        times_path = folder.file(orbit.pulse_times) if orbit.pulse_times else None
-        times = pulse_times(orbit.prf_hz, orbit.first_pulse_time_s, times_path, shape[0])
-        return read_orbit_table(folder.file(orbit.orbit), times, kept, waveform, shape[1], shared)
-    fields = _measured(validate(NavigationKeys, table, heading), folder, waveform, shape, kept)
-    if fields["origin"] is not None and shared.keys() & {"origin", "heading_deg"}:
-        raise InputError("The positions are latitudes and longitudes, so [track] has no use for origin or heading_deg.")
-    return MeasuredTrack(**(fields | shared))
+        raise InputError(f"[track] with {forms[0]} has no use for {foreign[0]}. Remove it.")
+    return forms[0]
 
 
 def _timed_line(table: Section, folder: Folder, pulses: int) -> MeasuredTrack:
@@ -111,31 +107,53 @@ def _timed_line(table: Section, folder: Folder, pulses: int) -> MeasuredTrack:
     if "effective_speed_m_per_s" in table:
         raise InputError("pulse_times cannot go with effective_speed_m_per_s. Give one speed, or the orbit.")
     heading = "[track] with speed_m_per_s"
-    path = folder.file(validate(_Timed, {"pulse_times": table.pop("pulse_times")}, heading).pulse_times)
-    times = pulse_times(table.get("prf_hz"), None, path, pulses)
+    timing = {name: table.pop(name) for name in TimingKeys.model_fields if name in table}
+    times = _times(validate(TimingKeys, timing, heading), folder, pulses)
     assert times is not None
     times.check_digits()
     line = build(StraightTrack, table | {"prf_hz": 1.0}, heading)
     positions_m = np.outer(times.elapsed_s, [line.speed_m_per_s, 0, 0]) + np.array([0, 0, line.height_m])
-    shared = {name: getattr(line, name) for name in _SHARED_TRACK_KEYS}
+    shared = {name: getattr(line, name) for name in SHARED_TRACK_KEYS}
     return MeasuredTrack(positions_m=positions_m, times_s=times.elapsed_s, **shared)
 
 
-def _measured(keys: NavigationKeys, folder: Folder, waveform: Waveform, shape: tuple[int, int], kept: slice) -> Section:
-    pulses, per_pulse = shape
-    path = folder.file(keys.positions)
-    times_path = folder.file(keys.pulse_times) if keys.pulse_times else None
-    times = pulse_times(keys.prf_hz, keys.first_pulse_time_s, times_path, pulses)
-    # A sweep that falls below 0 Hz is refused later, and must not be blamed on the track's digits.
-    wavelength_m = waveform.wave_speed_m_per_s / max(waveform._band_hz(per_pulse)[0], 1e-9)
-    fields = read_navigation(path, keys.lever_arm_m, times, pulses, kept, wavelength_m)
+def _measured_track(table: Section, folder: Folder, waveform: Waveform, shape: tuple[int, int], kept: slice) -> Track:
+    shared = {name: table.pop(name) for name in SHARED_TRACK_KEYS if name in table}
+    keys = validate(NavigationKeys, table, "[track] with positions")
+    path, times = folder.file(keys.positions), _times(keys, folder, shape[0])
+    fields = read_navigation(path, keys.lever_arm_m, times, shape[0], kept, _wavelength_m(waveform, shape[1]))
     if "reference_range_m" in fields:
         with naming(path):
             if not isinstance(waveform, Stepped):
                 raise InputError(f"The column reference_range_m is for stepped echoes, not {waveform.kind}. Remove it.")
             if waveform.reference_range_m:
                 raise InputError("reference_range_m is both a column here and a key of [waveform]. Keep one.")
-    return fields
+    if fields["origin"] is not None and shared.keys() & {"origin", "heading_deg"}:
+        raise InputError("The positions are latitudes and longitudes, so [track] has no use for origin or heading_deg.")
+    return MeasuredTrack(**(fields | shared))
+
+
+def _orbit_track(table: Section, folder: Folder, waveform: Waveform, shape: tuple[int, int], kept: slice) -> Track:
+    shared = {name: table.pop(name) for name in SHARED_TRACK_KEYS if name in table}
+    keys = validate(OrbitKeys, table, "[track] with orbit")
+    times = _times(keys, folder, shape[0])
+    if times is None or not times.is_on_a_clock:
+        raise InputError(
+            "An orbit needs the pulses' times on its own clock. Add prf_hz and first_pulse_time_s to [track], or "
+            "pulse_times."
+        )
+    orbit = read_orbit(folder.file(keys.orbit), times, kept, _wavelength_m(waveform, shape[1]))
+    return orbit_track(orbit, times.elapsed_s, kept, waveform, shape[1], shared)
+
+
+def _times(keys: TimingKeys, folder: Folder, pulses: int) -> PulseTimes | None:
+    path = folder.file(keys.pulse_times) if keys.pulse_times else None
+    return pulse_times(keys.prf_hz, keys.first_pulse_time_s, path, pulses)
+
+
+def _wavelength_m(waveform: Waveform, per_pulse: int) -> float:
+    # A sweep that falls below 0 Hz is refused later, and must not be blamed on the track's digits.
+    return waveform.wave_speed_m_per_s / max(waveform._band_hz(per_pulse)[0], 1e-9)
 
 
 def read_beam(document: Section) -> Beam:

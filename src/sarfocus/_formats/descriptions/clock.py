@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from sarfocus._model.errors import InputError
 
-# What each of strptime's directives matches, and its rank from the year down.
+# What each of strptime's directives matches, and its rank from the year down: None if its text does not sort by time.
 _DIRECTIVES = {
     "Y": (r"\d{4}", 0),
     "y": (r"\d\d", 0),
@@ -20,7 +20,7 @@ _DIRECTIVES = {
     "M": (r"\d\d", 4),
     "S": (r"\d\d", 5),
     "f": (r"\d{1,6}", 6),
-    "z": (r"(?:Z|[+-]\d\d:?\d\d)", 7),
+    "z": (r"(?:Z|[+-]\d\d:?\d\d)", None),
     "s": (r"\d{9,10}", 0),
 }
 

@@ -9,6 +9,7 @@ from sarfocus._formats.arrays.stacking import check_alike
 from sarfocus._formats.arrays.stored import as_array_if_plain
 from sarfocus._formats.descriptions.acquisition_tables import (
     ACQUISITION_TABLES,
+    SCENE_TABLES,
     Folder,
     read_beam,
     read_track,
@@ -32,8 +33,10 @@ _MOST_GAIN_DB = 300
 
 def read_description(path: Path) -> Echoes:
     with reading(path):
-        document, text = read_toml(path, ("samples", *ACQUISITION_TABLES, "motion", "targets", "reflectivity"))
-        if document.keys() & {"motion", "targets", "reflectivity"}:
+        document, text = read_toml(path, ("samples", *ACQUISITION_TABLES, *SCENE_TABLES, "monitor"))
+        if "monitor" in document:
+            raise InputError("It describes a site, not one recording. Give it to sarfocus monitor.")
+        if document.keys() & SCENE_TABLES:
             raise InputError("It describes a scene to simulate, not a recording. Make echoes with sarfocus simulate.")
         return described_echoes(document, path, text)
 

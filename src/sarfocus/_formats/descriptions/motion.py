@@ -6,6 +6,7 @@ from typing import Annotated, TypeAlias
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat
 
+from sarfocus._formats.descriptions.acquisition_tables import SHARED_TRACK_KEYS
 from sarfocus._formats.keys import Keys, Section, validate
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.errors import InputError
@@ -47,7 +48,7 @@ def with_motion(steady: Acquisition, table: Section) -> Acquisition:
             positions_m[:, axis] += amplitude * np.sin(rate * times_s + phase)
     for amplitude, rate, phase in _sines(keys, "wander", "m_per_s"):
         positions_m[:, 0] += amplitude / rate * (np.cos(phase) - np.cos(rate * times_s + phase))
-    shared = {name: getattr(track, name) for name in ("look", "terrain_height_m", "origin", "heading_deg")}
+    shared = {name: getattr(track, name) for name in SHARED_TRACK_KEYS}
     measured = MeasuredTrack(positions_m=positions_m, times_s=times_s, **shared)
     # On a measured track, a beam that says nothing lights everything. The steady flight's was broadside.
     pointed = steady.beam.doppler_centroid_hz is not None or steady.beam.squint_deg is not None

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import Field
 
 from sarfocus._formats.descriptions.geodesy import east_north_up_m, lever_offsets_m
-from sarfocus._formats.descriptions.pulse_times import PulseTimes, at_pulses, check_rounding
-from sarfocus._formats.keys import FileName, Keys
+from sarfocus._formats.descriptions.pulse_times import PulseTimes, TimingKeys, at_pulses, check_rounding
+from sarfocus._formats.keys import FileName
 from sarfocus._formats.reading import reading
 from sarfocus._formats.tables import Column, read_table
 from sarfocus._model.errors import InputError
@@ -23,11 +23,8 @@ _COLUMNS = (*_LOCAL, *_GEODETIC, *_RECEIVER, *_ATTITUDE, "time_s", "reference_ra
 _METRES_A_DEGREE = 111_320.0
 
 
-class NavigationKeys(Keys):
+class NavigationKeys(TimingKeys):
     positions: FileName
-    prf_hz: PositiveFloat | None = None
-    first_pulse_time_s: float | None = None
-    pulse_times: FileName | None = None
     lever_arm_m: Annotated[list[float], Field(min_length=3, max_length=3)] | None = None
 
 
@@ -67,16 +64,14 @@ def _read_columns(path: Path, with_attitude: bool) -> dict[str, Column]:
         if meant := without_unit or difflib.get_close_matches(name, absent, n=1, cutoff=0.85):
             raise InputError(f"The column {name} is unknown. Did you mean {meant[0]}? If not, rename or remove it.")
     if missing := [name for name in needed if name not in found]:
-        rule = "lever_arm_m needs" if missing[0] in _ATTITUDE else "A receiver needs"
-        group = _ATTITUDE if missing[0] in _ATTITUDE else _RECEIVER
         if missing[0] in position:
-            rule, group = f"Positions need {', '.join(_LOCAL)}, or else", _GEODETIC
-        raise InputError(f"The table has no column {missing[0]}. {rule} {', '.join(group)}.")
-    names = [name for name in (*needed, *optional) if name in found]
-    for name in names:
-        if table.names.count(name) > 1:
-            raise InputError(f"The table has more than one column {name}. Keep one.")
-    return {name: table.column(table.names.index(name)) for name in names}
+            rule = f"Positions need {', '.join(_LOCAL)}, or else {', '.join(_GEODETIC)}"
+        elif missing[0] in _ATTITUDE:
+            rule = f"lever_arm_m needs {', '.join(_ATTITUDE)}"
+        else:
+            rule = f"A receiver needs {', '.join(_RECEIVER)}"
+        raise InputError(f"The table has no column {missing[0]}. {rule}.")
+    return {name: table.named(name) for name in (*needed, *optional) if name in found}
 
 
 def _check_digits(columns: dict[str, Column], lever_arm_m: list[float] | None, wavelength_m: float) -> None:

@@ -5,7 +5,9 @@ from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
+from pydantic import PositiveFloat
 
+from sarfocus._formats.keys import FileName, Keys
 from sarfocus._formats.reading import naming
 from sarfocus._formats.tables import Column, read_column
 from sarfocus._model.errors import InputError
@@ -13,6 +15,14 @@ from sarfocus._model.values import Floats
 
 # A spline bridges a few lost rows. A step of more than this many usual ones is a gap.
 _GAP_STEPS = 4.5
+
+
+class TimingKeys(Keys):
+    """The keys of [track] that time the pulses of a measured track or an orbit."""
+
+    prf_hz: PositiveFloat | None = None
+    first_pulse_time_s: float | None = None
+    pulse_times: FileName | None = None
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pydantic import Field, NonNegativeInt
 
 from sarfocus._formats.descriptions.acquisition_tables import (
     ACQUISITION_TABLES,
+    SCENE_TABLES,
     Folder,
     read_beam,
     read_track,
@@ -23,7 +24,7 @@ from sarfocus._model.echoes import Origin
 from sarfocus._model.errors import InputError
 from sarfocus._model.scene import Scene, Target
 
-_TABLES = ("samples", *ACQUISITION_TABLES, "motion", "targets", "reflectivity", "noise")
+_TABLES = ("samples", *ACQUISITION_TABLES, *SCENE_TABLES)
 
 
 class _Size(Keys):

@@ -1,5 +1,6 @@
 """A site to monitor: a recording's description whose file is a pattern, with [monitor]. See docs/monitoring.md."""
 
+import glob
 import hashlib
 import os
 import shlex
@@ -86,8 +87,8 @@ class Site:
         for heading, table in self.document.items():
             for key in _KEYS_THAT_NAME_FILES:
                 names = table[key] if isinstance(table.get(key), list) else [table.get(key)]
-                paths = [self.path.parent / name for name in names if isinstance(name, str)]
-                files[f"[{heading}] {key}"] = [path for path in paths if os.path.exists(path)]  # noqa: PTH110
+                matches = (_matches(self.path.parent, name) for name in names if isinstance(name, str))
+                files[f"[{heading}] {key}"] = [path for paths in matches for path in paths]
         return {key: paths for key, paths in files.items() if paths}
 
     def imaging_keys(self) -> dict[str, Any]:
@@ -113,7 +114,7 @@ class Site:
             table = read_table(path, columns)
             if missing := [name for name in columns if name not in table.names]:
                 raise InputError(f"It has no column {missing[0]}. A survey of the terrain has x_m, y_m and z_m.")
-            return {name: table.column(table.names.index(name)).values for name in columns}
+            return {name: table.named(name).values for name in columns}
 
 
 def read_site(path: Path) -> Site:
@@ -123,7 +124,10 @@ def read_site(path: Path) -> Site:
         samples = validate(SampleKeys, section(document, "samples"), "[samples]")
         if len(samples.file) > 1:
             raise InputError('In a site, [samples] file is one pattern, such as "scans/*.bin". Each match is a scan.')
-        section(document, "waveform"), section(document, "track"), read_beam(document)
+        # These are read with each scan, but a missing table should not wait for the first.
+        section(document, "waveform")
+        section(document, "track")
+        read_beam(document)
         if not 0 <= keys.range_m[0] < keys.range_m[1]:
             raise InputError(f"range_m must be [near, far] in metres, rising, but it is {keys.range_m}.")
         if keys.angle_deg and not 0 < keys.angle_deg[1] - keys.angle_deg[0] <= 360:
@@ -178,6 +182,13 @@ def _polygons(area: list[Any] | None) -> list[Floats]:
         )
     box = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
     return [corners if len(corners) > 2 else corners[box, [0, 1]] for corners in polygons]
+
+
+def _matches(folder: Path, name: str) -> list[Path]:
+    """The file or folder of this name, or else all that match it as a pattern."""
+    if os.path.exists(folder / name):  # noqa: PTH110 (never raises)
+        return [folder / name]
+    return [folder / each for each in sorted(glob.glob(name, root_dir=folder))]  # noqa: PTH207 (may be absolute)
 
 
 def _digest(paths: list[Path]) -> str:

@@ -48,6 +48,7 @@ class _Scene:
 
 
 def check_writable(acquisition: Acquisition) -> None:
+    """Refuse what CPHD cannot describe, before any samples are made or read."""
     if isinstance(acquisition.waveform, Fmcw):
         raise InputError("FMCW echoes cannot be written as CPHD. Describe the radar as stepped, or write .h5.")
     if getattr(acquisition.track, "effective_speed_m_per_s", None) is not None:
@@ -86,6 +87,7 @@ def write_cphd(echoes: Echoes, path: Path) -> None:
 
 
 def _spot(acquisition: Acquisition, frame: EarthFrame) -> _Scene:
+    """The default ground grid's area, with one reference point in its middle."""
     (y1, y2), (x1, x2) = (axis[[0, -1]] for axis in default_grid(acquisition, ["ground"], True).axes)
     middle_m = frame.off_surface_m(np.array([(x1 + x2) / 2, (y1 + y2) / 2, acquisition.track.terrain_height_m]))
     return _Scene(np.tile(middle_m, (acquisition.pulses, 1)), np.array([[x1, y1], [x1, y2], [x2, y2], [x2, y1]]))

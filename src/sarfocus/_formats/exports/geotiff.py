@@ -1,5 +1,6 @@
 """An image as a GeoTIFF on WGS-84: its own pixels where an affine map places them, and else resampled north up."""
 
+import errno
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,7 +26,9 @@ except ImportError as error:
 
 _GEODETIC = "EPSG:4326"
 _TOLERANCE_PIXELS = 0.02
+# Times as many pixels as the image has.
 _MOST_GROWTH = 200
+_BLOCK = 256
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ def write_geotiff(image: PlacedImage, path: Path, decibels: bool, progress: Call
     local = f"+proj=tmerc +lat_0={middle[0]:.6f} +lon_0={middle[1]:.6f} +datum=WGS84 +units=m"
     zone = f"EPSG:{(32601 if middle[0] >= 0 else 32701) + int((middle[1] + 180) // 6) % 60}"
     systems = [zone if abs(middle[0]) < 84 else local, _GEODETIC, local]
-    found = next(filter(None, (_as_it_is(image, system) for system in systems)), None) or _north_up(image, systems[0])
+    unchanged = (_as_it_is(image, system) for system in systems)
+    found = next(filter(None, unchanged), None) or _north_up(image, systems[0])
     profile = {
         "driver": "GTiff",
         "height": found.shape[0],
@@ -55,7 +59,7 @@ def write_geotiff(image: PlacedImage, path: Path, decibels: bool, progress: Call
         "crs": found.system,
         "transform": rasterio.Affine(*found.affine.ravel()),
     }
-    layout = {"tiled": True, "blockxsize": 256, "blockysize": 256, "bigtiff": "IF_SAFER"}
+    layout = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "bigtiff": "IF_SAFER"}
     with rasterio.Env(GDAL_PAM_ENABLED="NO"), rasterio.open(path.absolute(), "w", **profile, **layout) as file:
         file.update_tags(TIFFTAG_SOFTWARE=f"sarfocus {__version__}")
         file.set_band_unit(1, "dB" if decibels else "")
@@ -65,7 +69,19 @@ def write_geotiff(image: PlacedImage, path: Path, decibels: bool, progress: Call
                 values = 20 * np.log10(np.where(magnitudes > 0, magnitudes, np.nan))
             file.write(values.astype(file.dtypes[0]), 1, window=Window.from_slices(*window))
             progress(window[0].start / found.shape[0])
+    _check_whole(path)
     return found.shape
+
+
+def _check_whole(path: Path) -> None:
+    """GDAL writes its last blocks as the file closes, and raises nothing if the disk is full by then."""
+    size = path.stat().st_size
+    with rasterio.open(path.absolute()) as file:
+        block_bytes = _BLOCK**2 * np.dtype(file.dtypes[0]).itemsize
+        for (row, column), _ in file.block_windows(1):
+            start = int(file.get_tag_item(f"BLOCK_OFFSET_{column}_{row}", "TIFF", bidx=1) or 0)
+            if not 0 < start <= size - block_bytes:
+                raise OSError(errno.ENOSPC, "a block of the GeoTIFF is missing")
 
 
 def _projected(source: str, target: str, x: Floats, y: Floats) -> Floats:

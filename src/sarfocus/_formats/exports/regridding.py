@@ -36,11 +36,16 @@ Locate: TypeAlias = Callable[[Floats, Floats], Floats]
 """The places of a new grid's fractional rows and columns, which come broadcast to one shape."""
 
 TILE = 512
-_MARGIN, _PLACE_TOLERANCE, _TURNS_TOLERANCE = 40, 2e-3, 1e-4
+# Pixels read around a patch, so that the ringing of its edges has died away.
+_MARGIN = 40
+# How far a spline may stray from the places (in pixels), and from the carrier, that it stands in for.
+_PLACE_TOLERANCE, _TURNS_TOLERANCE = 2e-3, 1e-4
 
 
 @dataclass(frozen=True)
 class PlacedImage:
+    """An image on the host, whose grid is anchored in `frame`."""
+
     pixels: NDArray[Any]
     grid: Grid
     provenance: Provenance
@@ -241,6 +246,7 @@ def _places(rows: ArrayLike, columns: ArrayLike) -> Floats:
 
 
 def phasors(turns: Floats) -> NDArray[np.complex64]:
+    """exp(j2π·turns). Whole turns are dropped before single precision is used."""
     angle = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
     return np.asarray(np.cos(angle) + 1j * np.sin(angle))
 

@@ -22,8 +22,10 @@ from sarfocus._model.windows import Window
 from sarfocus._version import __version__
 
 _NAMESPACE = "urn:SICD:1.4.0"
-# The pixels for each cell of the band that the standard's checker asks for, and the number given where they are not.
+# Pixels a resolution cell. The standard's checker wants from _FEWEST to _MOST. An image that is resampled gets _AMPLE,
+# or _SPARING if it had too many.
 _FEWEST, _MOST, _AMPLE, _SPARING = 1.1, 2.2, 1.25, 2.0
+# The half-power width of sinc.
 _UNIFORM_WIDTH = 0.8859
 
 
@@ -69,6 +71,7 @@ class _Sampling:
 
 
 def _check_sampled(layout: Layout, band: Floats) -> None:
+    """Refuse an image with fewer than about one pixel to a resolution cell of 1/`band` [2] metres."""
     if isinstance(layout.image.grid, PolarGrid):
         return
     ends = layout.places_of(np.concatenate([np.diag(1 / band), -np.diag(1 / band)]))
@@ -110,6 +113,7 @@ def write_sicd(image: PlacedImage, path: Path, progress: Callable[[float], None]
 def _pixels(
     layout: Layout, sampling: _Sampling, centre_cycles: Floats, progress: Callable[[float], None]
 ) -> NDArray[Any]:
+    """[row, column], big-endian and at baseband: less the carrier of `centre_cycles` [2], in cycles a metre."""
     image, shape = layout.image, (int(sampling.shape[0]), int(sampling.shape[1]))
     check_room(8 * shape[0] * shape[1])
     pixels, is_plane = np.zeros(shape, ">c8"), not isinstance(layout, ZeroDoppler)
@@ -136,16 +140,14 @@ def _pixels(
 
 
 def _direction(layout: Layout, sampling: _Sampling, axis: int, centre_cycles: float, offsets: Floats) -> dict[str, Any]:
-    window, band, most = (
-        Window(str(layout.image.provenance.options.get("window", "none"))),
-        sampling.band[axis],
-        0.5 / sampling.step_m[axis],
-    )
+    """Grid/Row or Grid/Col. offsets: [point], the spectrum's middle less `centre_cycles`, in cycles a metre."""
+    window = Window(str(layout.image.provenance.options.get("window", "none")))
+    band, nyquist = sampling.band[axis], 0.5 / sampling.step_m[axis]
     offset = surface_polynomial(layout.lattice_m, offsets)
     at_corners = on_surface(offset, sampling.corners_m)
     least, greatest = at_corners.min() - band / 2, at_corners.max() + band / 2
-    if least < -most or greatest > most:
-        least, greatest = -most, most
+    if least < -nyquist or greatest > nyquist:
+        least, greatest = -nyquist, nyquist
     direction = {
         "UVectECF": layout.axes[axis],
         "SS": sampling.step_m[axis],

@@ -1,1 +1,1 @@
-"""Readers of other people's files that describe themselves: CPHD, NISAR L0B and Gotcha."""
+"""Files that describe themselves (CPHD, NISAR L0B, Gotcha), and what any satellite's raw echoes need."""

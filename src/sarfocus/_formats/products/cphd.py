@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from sarfocus._formats.arrays.mapping import file_array
 from sarfocus._formats.arrays.stored import components
-from sarfocus._formats.products.channels import chosen_channel
+from sarfocus._formats.products.channels import chosen_channel, origin_of
 from sarfocus._formats.products.cphd_signal import Vectors, frequency_vectors, time_vectors
 from sarfocus._formats.reading import parsing
 from sarfocus._model.beam import Beam
 from sarfocus._model.earth import Collection, EarthFrame, earth_fixed_m, geodetic_of, local_axes, metres_a_degree
-from sarfocus._model.echoes import Echoes, Origin
+from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError, notices
 from sarfocus._model.samples import Stored
 from sarfocus._model.tracks import MeasuredTrack
@@ -49,11 +49,12 @@ def read_cphd(path: Path, channel: str | int | None, phase_sign: int | None) -> 
         rows = _usable_rows(parameters)
         kept = {field: parameters[field][rows].astype(np.float64) for field in parameters.dtype.names if field in _USED}
         domain = frequency_vectors if _text(root, "Global/DomainType") == "FX" else time_vectors
-        vectors = domain(signal, rows, kept, _phase_sign(root, phase_sign))
+        sign = _phase_sign(root, phase_sign)
+        vectors = domain(signal, rows, kept, sign)
         collection = _collection(root, polarisation)
         echoes = Echoes(vectors.samples, vectors.waveform, _track(kept, vectors, collection))
         echoes = _with_dwell(echoes, root, collection.frame.from_earth_m(kept["SRPPos"]))
-        return replace(echoes, _origin=Origin((path.absolute(),)))
+        return replace(echoes, _origin=origin_of(path, channel=name, phase_sign=sign))
 
 
 def _text(node: Any, path: str) -> str:
@@ -97,8 +98,7 @@ def _signal(path: Path, root: Any, name: str, block_start: int) -> Stored:
     start = block_start + int(_text(node, "SignalArrayByteOffset"))
     if (size := path.stat().st_size) < (end := start + shape[0] * shape[1] * dtype.itemsize):
         raise InputError(f"The file is cut short: it has {size} bytes, and its signal ends at {end}. Copy it again.")
-    stored: Stored = components(file_array(path, dtype, start, shape))
-    return stored
+    return components(file_array(path, dtype, start, shape))
 
 
 def _usable_rows(parameters: NDArray[Any]) -> NDArray[np.intp]:
@@ -120,7 +120,7 @@ def _usable_rows(parameters: NDArray[Any]) -> NDArray[np.intp]:
 
 def _phase_sign(root: Any, asked: int | None) -> int:
     if asked is not None:
-        return asked
+        return int(asked)
     declared = int(_text(root, "Global/SGN"))
     if declared > 0 and _text(root, "CollectionID/CollectorName").lower().startswith("capella"):
         notices.info("Phase sign: -1, which Capella's files follow though they declare +1. --phase-sign overrides it.")
@@ -129,6 +129,7 @@ def _phase_sign(root: Any, asked: int | None) -> int:
 
 
 def _collection(root: Any, polarisation: str) -> Collection:
+    """With the frame of the file's image area, on its Planar or HAE reference surface."""
     scene = root.find("{*}SceneCoordinates")
     origin = geodetic_of(_numbers(scene, "IARP/ECF"))
     degrees_per_m = None
@@ -137,6 +138,7 @@ def _collection(root: Any, polarisation: str) -> Collection:
     else:
         degrees_per_m = np.degrees([_numbers(scene, f"ReferenceSurface/HAE/uIA{axis}LL", _PLACE) for axis in "XY"])
         along = degrees_per_m @ metres_a_degree(origin)
+    # The nearest pair of axes that are exactly of unit length and square.
     left, stretches, right = np.linalg.svd(along, full_matrices=False)
     if np.abs(stretches - 1).max() > (1e-4 if degrees_per_m is None else 0.05):
         raise InputError(
@@ -171,6 +173,7 @@ def _area_m(scene: Any, frame: EarthFrame) -> Floats | None:
 
 
 def _track(kept: dict[str, Floats], vectors: Vectors, collection: Collection) -> MeasuredTrack:
+    """From the per-vector parameters that are `kept`. A pulse's time is when it meets the reference point."""
     sender_m, receiver_m, aim_m = (collection.frame.from_earth_m(kept[name]) for name in ("TxPos", "RcvPos", "SRPPos"))
     out_m, back_m = (np.linalg.norm(antenna_m - aim_m, axis=1) for antenna_m in (sender_m, receiver_m))
     # The troposphere delays every echo, so the geometric range at which the phase is zero is shorter by as much.

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from sarfocus._formats.arrays.hdf5 import stored_dataset
 from sarfocus._formats.arrays.rows import Rows
-from sarfocus._formats.descriptions.orbits import fitted_orbit, orbit_track
-from sarfocus._formats.products.channels import chosen_channel
+from sarfocus._formats.products.channels import chosen_channel, origin_of
+from sarfocus._formats.products.orbit_fit import fitted_orbit, orbit_track
 from sarfocus._formats.products.pulse_faults import Unbiased, bias_of, probed, refuse_steering, with_missing_pulses
 from sarfocus._model.acquisition import window_m
 from sarfocus._model.beam import Beam
 from sarfocus._model.earth import Collection
-from sarfocus._model.echoes import Echoes, Origin
+from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError, notices, warn
 from sarfocus._model.samples import Samples, Stored
 from sarfocus._model.tracks import OrbitTrack
@@ -29,7 +29,7 @@ _CIRCULAR = {"L": "LHC", "R": "RHC"}
 
 def read_nisar(product: h5py.Group, path: Path, channel: str | int | None) -> Echoes:
     """`product` is the group RRSD."""
-    dataset = _channel(product, channel)
+    name, dataset = _channel(product, channel)
     sent, identification = dataset.parent.parent, product.parent["identification"]
     waveform, per_pulse = _waveform(sent), dataset.shape[1]
     clock = _member(sent, "UTCtime")
@@ -67,7 +67,7 @@ def read_nisar(product: h5py.Group, path: Path, channel: str | int | None) -> Ec
     if beam is None:
         warn("The file gives no usable attitude, so the Doppler centroid is taken as zero. A squinted beam will blur.")
     stored = Rows.of(_decoded(dataset, valid, lit), rows, valid[:, rows])
-    echoes = Echoes(Samples([stored]), waveform, track, beam or Beam(), _origin=Origin((path.absolute(),)))
+    echoes = Echoes(Samples([stored]), waveform, track, beam or Beam(), _origin=origin_of(path, channel=name))
     refuse_steering(echoes, np.flatnonzero(np.isin(rows, lit)))
     return echoes
 
@@ -90,8 +90,8 @@ def _epoch(times: h5py.Dataset) -> datetime:
     return datetime.fromisoformat(found[1]).replace(tzinfo=UTC)
 
 
-def _channel(product: h5py.Group, asked: str | int | None) -> h5py.Dataset:
-    """Channels are named by sub-band and polarisation, as in A/HH."""
+def _channel(product: h5py.Group, asked: str | int | None) -> tuple[str, h5py.Dataset]:
+    """The channel's name, of its sub-band and polarisation as in A/HH, and its samples."""
     datasets = {
         f"{band[-1]}/{sent[2:]}{received[2:]}": dataset
         for band, of_band in _member(product, "swaths").items()
@@ -101,7 +101,8 @@ def _channel(product: h5py.Group, asked: str | int | None) -> h5py.Dataset:
         if re.fullmatch("rx[HV]", received) and (dataset := of_received.get(sent[2:] + received[2:])) is not None
     }
     default = next((name for name in datasets if name[-1] == name[-2]), "")
-    return datasets[chosen_channel({name: name[-2:] for name in datasets}, asked, default)]
+    chosen = chosen_channel({name: name[-2:] for name in datasets}, asked, default)
+    return chosen, datasets[chosen]
 
 
 def _waveform(sent: h5py.Group) -> Pulsed:
@@ -143,6 +144,7 @@ def _timed_lines(times_s: Floats, valid: NDArray[np.intp]) -> tuple[NDArray[np.i
 
 
 def _decoded(dataset: h5py.Dataset, valid: NDArray[np.intp], lit: NDArray[np.intp]) -> Stored:
+    """Every line as floats, less the bias of I and Q that the valid samples of the lines `lit` show."""
     stored, received = stored_dataset(dataset), dataset.parent
     if stored.dtype.kind == "u":
         table = _member(received, "BFPQLUT")[()].astype(np.float32)

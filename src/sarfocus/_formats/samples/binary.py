@@ -29,6 +29,7 @@ def check_binary_keys(keys: SampleKeys) -> None:
 
 
 def _members(keys: SampleKeys) -> int:
+    """How many samples give their I before the first gives its Q."""
     return {"iiqq": 2, "iiiiqqqq": 4}.get(keys.iq_order, 1)
 
 
@@ -70,9 +71,10 @@ def open_binary(path: Path, keys: SampleKeys) -> Stored:
     numbers = records[:, keys.pulse_header_bytes :][:, :sample_bytes].view(dtype)
     if (members := _members(keys)) > 1:
         return Grouped(numbers.reshape(pulses, -1, 2, members))
-    rows = pulses if not keys.transpose else width if keys.channel_layout == "sample" else keys.per_pulse
-    stored: Stored = numbers.reshape(rows, -1, components)[..., :: -1 if keys.iq_order == "qi" else 1]
-    return stored
+    rows = pulses
+    if keys.transpose:
+        rows = width if keys.channel_layout == "sample" else keys.per_pulse
+    return numbers.reshape(rows, -1, components)[..., :: -1 if keys.iq_order == "qi" else 1]
 
 
 def channel_of_record(stored: Stored, keys: SampleKeys) -> Stored:

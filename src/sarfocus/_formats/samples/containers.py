@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sarfocus._devices.host_memory import file_mapping
 from sarfocus._formats.arrays.hdf5 import open_hdf5
 from sarfocus._formats.arrays.mapping import npy_array
 from sarfocus._formats.arrays.stacking import check_alike
@@ -17,12 +18,12 @@ from sarfocus._formats.samples.sample_keys import BinaryKeys, SampleKeys
 from sarfocus._formats.tables import read_samples_table
 from sarfocus._model.errors import InputError
 from sarfocus._model.samples import Stored
+from sarfocus._model.values import Array
 
 
 def _open_npy(path: Path, keys: SampleKeys) -> Stored:
     with parsing("a NumPy file of numbers"):
-        stored: Stored = components(npy_array(path))
-    return stored
+        return components(npy_array(path))
 
 
 def _open_npz(path: Path, keys: SampleKeys) -> Stored:
@@ -31,8 +32,7 @@ def _open_npz(path: Path, keys: SampleKeys) -> Stored:
         name = chosen_variable(keys.variable, archive.files)
         assert archive.zip is not None
         check_room(archive.zip.getinfo(f"{name}.npy").file_size)
-        stored: Stored = components(archive[name])
-    return stored
+        return components(archive[name])
 
 
 def _open_matlab(path: Path, keys: SampleKeys) -> Stored:
@@ -46,14 +46,15 @@ def _open_hdf5(path: Path, keys: SampleKeys) -> Stored:
 
 
 def _open_text(path: Path, keys: SampleKeys) -> Stored:
-    stored: Stored = components(read_samples_table(path))
-    return stored
+    return components(read_samples_table(path))
 
 
 _WITH_VARIABLES = {".npz": _open_npz, ".mat": _open_matlab, ".h5": _open_hdf5, ".hdf5": _open_hdf5}
 _CONTAINERS = _WITH_VARIABLES | {".npy": _open_npy, ".txt": _open_text, ".csv": _open_text, ".tsv": _open_text}
 ARRAY_SUFFIXES = tuple(_CONTAINERS)
 _MOST_ALONG_AN_AXIS = 1 << 27
+# A memory map keeps its file open, and a process may be allowed as few as 256 open files.
+_MOST_MAPS = 32
 
 _ARRAY_KEYS = ("transpose", "channels", "channel", "channel_layout")
 _SOUND_KEYS = ("sync_channel", "sync_edge", "channels", "channel", "per_pulse", "iq_order")
@@ -85,7 +86,10 @@ def open_files(paths: Sequence[Path], keys: SampleKeys) -> Contents:
     parts: list[Stored] = []
     for path in paths:
         with reading(path):
-            parts.append(_open_file(path, keys))
+            part = _open_file(path, keys)
+            if len(parts) >= _MOST_MAPS and file_mapping(part) is not None:
+                part = _Reopened(path, keys, part)
+            parts.append(part)
             check_alike(parts[-1], parts[0], paths[0])
     if max(shape := (sum(part.shape[0] for part in parts), parts[0].shape[1])) > _MOST_ALONG_AN_AXIS:
         raise InputError(
@@ -93,6 +97,21 @@ def open_files(paths: Sequence[Path], keys: SampleKeys) -> Contents:
             "per_pulse, and that an array is [pulse, sample]."
         )
     return Contents(parts)
+
+
+class _Reopened:
+    """A file that is mapped anew for each block, and closed in between."""
+
+    def __init__(self, path: Path, keys: SampleKeys, opened: Stored) -> None:
+        self._path, self._keys = path.absolute(), keys
+        self.shape, self.dtype = opened.shape, opened.dtype
+
+    def __getitem__(self, block: tuple[slice, slice], /) -> Array:
+        with reading(self._path):
+            stored = _open_file(self._path, self._keys)
+            if (stored.shape, stored.dtype) != (self.shape, self.dtype):
+                raise InputError("The file has changed since it was first read. Start again once it is whole.")
+            return stored[block]
 
 
 def _family(path: Path) -> str:
@@ -105,7 +124,7 @@ def _check_keys(path: Path, keys: SampleKeys) -> None:
     if family != "array":
         form, useful = f"a {family} file", [*_SOUND_KEYS] if family == "WAV" else ["variable"]
     elif suffix in _CONTAINERS:
-        form, useful = f"a {suffix} file", [*_ARRAY_KEYS, *["variable"] * (suffix in _WITH_VARIABLES)]
+        form, useful = f"a {suffix} file", [*_ARRAY_KEYS, "variable"] if suffix in _WITH_VARIABLES else [*_ARRAY_KEYS]
     else:
         form, useful = "plain binary", [*_ARRAY_KEYS, *BinaryKeys.model_fields]
     for name, meant_for in _MEANT_FOR.items():
@@ -116,6 +135,7 @@ def _check_keys(path: Path, keys: SampleKeys) -> None:
 
 
 def _open_file(path: Path, keys: SampleKeys) -> Stored:
+    """The chosen channel of an array or of plain binary."""
     opener = _CONTAINERS.get(path.suffix.lower(), open_binary)
     stored = opener(path, keys)
     if keys.transpose:

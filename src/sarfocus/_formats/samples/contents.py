@@ -9,7 +9,10 @@ from sarfocus._model.samples import Stored
 
 @dataclass(frozen=True)
 class Stated:
-    """Keys of [waveform] that files state, each as its value and how far another statement of it may differ."""
+    """What files say of themselves. Each number is its value, and how far another statement of it may differ.
+
+    Those that are named as keys of [waveform] fill it in.
+    """
 
     kind: str | None = None
     numbers: Mapping[str, tuple[float, float]] = field(default_factory=dict)

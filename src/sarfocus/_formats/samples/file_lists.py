@@ -42,6 +42,7 @@ def named_files(folder: Path, name: str) -> list[Path]:
 
 
 def _in_order(files: list[Path]) -> list[Path]:
+    """By the signed, decimal numbers in their names, which must be alike in all else."""
     if len(files) == 1:
         return files
     shared = os.path.commonpath(files)
@@ -68,6 +69,7 @@ def _in_order(files: list[Path]) -> list[Path]:
 
 
 def _warn_of_gaps(files: list[Path], changing: list[list[float]]) -> None:
+    """`changing` [place in the name][file] are the numbers that differ among the files. One alone is a count."""
     if len(changing) > 1 or np.abs(changing).max() >= _LARGEST_COUNT:
         return
     steps = np.diff(changing[0])

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.io import wavfile
 
-from sarfocus._formats.reading import check_size, naming, parsing, reading
+from sarfocus._formats.reading import check_size, parsing, reading
 from sarfocus._formats.samples.contents import Contents, Stated
 from sarfocus._formats.samples.sample_keys import SampleKeys
 from sarfocus._formats.samples.sync import Sync, find_sweeps
@@ -33,13 +33,14 @@ def _check_keys(keys: SampleKeys) -> None:
 def open_sound(paths: Sequence[Path], keys: SampleKeys) -> Contents:
     """One pulse for each burst of the sync; or for each sweep, if the recording is all one burst or has no sync."""
     _check_keys(keys)
-    stated, per_pulse = Stated(), keys.per_pulse
+    stated, per_pulse = None, keys.per_pulse
     parts: list[Stored] = []
     for path in paths:
         with reading(path):
             rate_hz, frames = _read_frames(path)
-            stated.check("sample_rate_hz", rate_hz, paths[0])
-            stated = Stated(numbers={"sample_rate_hz": (rate_hz, rate_hz / 100)})
+            here = Stated(numbers={"sample_rate_hz": (rate_hz, rate_hz / 100), "Full scale": (_full_scale(frames), 0)})
+            stated = stated or here
+            stated.check_same(here, paths[0])
             echo = frames[:, _echo_channels(frames.shape[1], keys)]
             _warn_of_clipping(echo, path)
             if keys.sync_channel is None:
@@ -48,17 +49,14 @@ def open_sound(paths: Sequence[Path], keys: SampleKeys) -> Contents:
                 continue
             sync = find_sweeps(frames[:, keys.sync_channel], keys.sync_edge == "rising")
             per_pulse = _sweep_samples(sync, per_pulse)
-            bursts = [starts[starts + per_pulse < len(echo) + 0.5] for starts in sync.bursts]
-            if not (bursts := [starts for starts in bursts if len(starts)]):
-                raise InputError(f"No sweep of {per_pulse} samples ends before the file does. Check per_pulse.")
-        if len(bursts) == 1 and len(paths) == 1:
-            with naming(path):
+            bursts = _whole_sweeps(sync, per_pulse, len(echo))
+            if len(bursts) == 1 and len(paths) == 1:
                 parts.append(_every_sweep(echo, bursts[0], sync.period, per_pulse, rate_hz))
-            notices.info("%s: %d sweeps of %d samples, each a pulse.", path, len(bursts[0]), per_pulse)
-        else:
-            parts.append(np.stack([_mean_sweep(echo, starts, per_pulse) for starts in bursts]))
-            _report_bursts(path, bursts, per_pulse, rate_hz)
-    return Contents(parts, stated)
+                notices.info("%s: %d sweeps of %d samples, each a pulse.", path, len(bursts[0]), per_pulse)
+            else:
+                parts.append(np.stack([_mean_sweep(echo, starts, per_pulse) for starts in bursts]))
+                _report_bursts(path, bursts, per_pulse, rate_hz)
+    return Contents(parts, stated or Stated())
 
 
 def _read_frames(path: Path) -> tuple[float, NDArray[Any]]:
@@ -74,6 +72,11 @@ def _read_frames(path: Path) -> tuple[float, NDArray[Any]]:
     if frames.dtype == np.uint8:
         frames = (frames ^ 128).view(np.int8)
     return float(rate_hz), frames.reshape(len(frames), -1)
+
+
+def _full_scale(frames: NDArray[Any]) -> float:
+    """An editor may save one file of a scan with another depth of bits, and so at another level."""
+    return 2.0 ** (8 * frames.itemsize - 1) if frames.dtype.kind == "i" else 1.0
 
 
 def _echo_channels(count: int, keys: SampleKeys) -> list[int]:
@@ -110,8 +113,7 @@ def _warn_of_clipping(echo: NDArray[Any], path: Path) -> None:
 def _cut_evenly(echo: NDArray[Any], per_pulse: int) -> Stored:
     if not (pulses := len(echo) // per_pulse):
         raise InputError(f"It has {len(echo)} samples, fewer than per_pulse = {per_pulse}. Check that.")
-    stored: Stored = np.ascontiguousarray(echo[: pulses * per_pulse]).reshape(pulses, per_pulse, -1)
-    return stored
+    return np.ascontiguousarray(echo[: pulses * per_pulse]).reshape(pulses, per_pulse, -1)
 
 
 def _sweep_samples(sync: Sync, per_pulse: int | None) -> int:
@@ -122,6 +124,14 @@ def _sweep_samples(sync: Sync, per_pulse: int | None) -> int:
     if per_pulse is None and sync.width < 0.05 * sync.period < np.inf:
         raise InputError("The sync is a short trigger, which does not mark a sweep's end. Set per_pulse in [samples].")
     return per_pulse or max(round(sync.width), 1)
+
+
+def _whole_sweeps(sync: Sync, per_pulse: int, frames: int) -> list[Floats]:
+    """For each burst, the starts of the sweeps that end within the file."""
+    bursts = [starts[starts + per_pulse < frames + 0.5] for starts in sync.bursts]
+    if not (bursts := [starts for starts in bursts if len(starts)]):
+        raise InputError(f"No sweep of {per_pulse} samples ends before the file does. Check per_pulse.")
+    return bursts
 
 
 def _sweep(echo: NDArray[Any], start: float, per_pulse: int) -> NDArray[np.float32]:
@@ -146,8 +156,7 @@ def _every_sweep(echo: NDArray[Any], starts: Floats, period: float, per_pulse: i
             f"The sync loses a sweep after {starts[lost[0]] / rate_hz:.3f} s, which would put all later pulses in the "
             "wrong place. Trim the file to a steady stretch."
         )
-    stored: Stored = np.stack([_sweep(echo, start, per_pulse) for start in starts])
-    return stored
+    return np.stack([_sweep(echo, start, per_pulse) for start in starts])
 
 
 def _report_bursts(path: Path, bursts: list[Floats], per_pulse: int, rate_hz: float) -> None:
