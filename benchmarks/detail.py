@@ -14,8 +14,8 @@ from benchmarks.timing import gpu, in_ms, print_table, release_memory, seconds
 from sarfocus._devices.choice import open_device
 from sarfocus._devices.threads import core_count, cut, spread
 from sarfocus._model.passes import Axis, Pass
+from sarfocus._model.progress import quietly
 from sarfocus._model.samples import as_samples
-from sarfocus._running.courses import quietly
 from sarfocus._running.schedules import SCHEDULES, imbalance, owners_of
 
 _SIZES = {"cpu": (1536, 1536, 1536), "cuda": (11_566, 8192, 8192)}

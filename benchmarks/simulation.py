@@ -9,8 +9,8 @@ import sarfocus
 from benchmarks.backprojection import CASES, noise, planned
 from benchmarks.timing import gpu, in_ms, print_table, release_memory, seconds
 from sarfocus._formats.descriptions.scene import scene_of
+from sarfocus._model.progress import quietly
 from sarfocus._model.scene import Scene
-from sarfocus._running.courses import quietly
 from sarfocus._running.team import Team
 from sarfocus._simulation.illumination import illumination
 from sarfocus._simulation.maps import map_simulator

@@ -39,6 +39,20 @@ def test_asking_for_a_gpu_without_cupy_says_what_to_install():
     assert "[cuda13]" in message
 
 
+def test_without_a_driver_cupy_is_not_even_imported(tmp_path):
+    (tmp_path / "cupy.py").write_text("raise SystemExit('imported')")
+    code = """
+import ctypes
+from sarfocus._devices.choice import choose_devices
+def missing(name):
+    raise OSError(name)
+ctypes.CDLL = missing
+print(choose_devices("auto", None))
+"""
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=tmp_path).stdout
+    assert printed.strip() == str((["cpu"], "NVIDIA's driver is not installed"))
+
+
 @pytest.mark.parametrize("name", ["gpu", "cuda:", "cuda:-1", "", 0])
 def test_an_unknown_device_is_refused(name):
     with pytest.raises(sarfocus.InputError, match=r"auto.*cpu.*cuda"):

@@ -86,7 +86,7 @@ def test_many_blocks_between_any_two_memories(request, cupy, transforms, axis, s
 
 @axes
 def test_pageable_memory_reaches_cuda_in_many_pieces(cupy, axis, monkeypatch):
-    monkeypatch.setattr("sarfocus._devices.cuda.staging._LARGEST_PIECE_BYTES", 10_000)
+    monkeypatch.setattr("sarfocus._devices.cuda.staging._SMALLEST_PIECE_BYTES", 10_000)
     monkeypatch.setenv("SARFOCUS_THREADS", "5")
     work, scene = work_along(axis), noise(*axis.shape(LINES, LENGTH)).astype(np.complex64)
     assert error_db(run("cuda", work, scene), expected(work, scene)) < -115

@@ -44,6 +44,20 @@ def test_tiles_keep_to_the_gpu_memory_given(cupy):
     assert error_db(plan(ECHOES.samples).pixels, projected(devices="cuda", **grid)(ECHOES.samples).pixels) < -100
 
 
+@pytest.mark.parametrize("pinned", [False, True])
+@pytest.mark.parametrize("grid", [RADAR, HILLY], ids=["radar", "hilly"])
+def test_rows_leave_the_gpu_while_others_are_summed(cupy, monkeypatch, grid, pinned):
+    import cupyx
+
+    monkeypatch.setattr("sarfocus._devices.cuda.tile_sums._BAND_BYTES", 40_000)
+    monkeypatch.setattr("sarfocus._devices.cuda.tiles._MOST_PULSES", 150)
+    plan = projected(devices="cuda", **grid)
+    pixels = (cupyx.empty_pinned if pinned else np.empty)(plan.grid.shape, np.complex64)
+    left_there = plan(cupy.asarray(ECHOES.samples)).pixels.get()
+    assert np.array_equal(plan(ECHOES.samples, out=pixels).pixels, left_there)
+    assert error_db(pixels, projected(devices="cpu", **grid)(ECHOES.samples).pixels) < -55
+
+
 def test_a_failed_device_hands_its_tiles_over(monkeypatch):
     expected, run, calls = projected(devices="cpu", **RADAR)(ECHOES.samples).pixels, CpuTiles.run, []
 

@@ -1,7 +1,10 @@
 """Turns the option `devices` into devices."""
 
+import ctypes
 import re
+import sys
 from functools import cache
+from importlib.util import find_spec
 from itertools import dropwhile
 
 from sarfocus._devices.protocol import Device
@@ -10,20 +13,20 @@ from sarfocus._model.errors import InputError
 
 _MOST_DEVICES = 64
 _INSTALL = (
-    "A GPU needs NVIDIA's driver and CuPy: install sarfocus with the extra for the CUDA version that nvidia-smi "
-    'shows, as in pip install ".[cuda13]" or ".[cuda12]" in its folder. Or use --devices cpu.'
+    'A GPU needs NVIDIA\'s driver and CuPy: pip install "sarfocus[cuda13]" or "sarfocus[cuda12]", for the CUDA version '
+    "that nvidia-smi shows. Or use --devices cpu."
 )
 
 
 @cache
 def why_no_gpu(index: int = 0) -> str:
     """Why this GPU cannot be used, or "" if a tiny transform and a tiny kernel ran on it."""
+    if missing := _what_is_missing():
+        return missing
     try:
         from sarfocus._devices.cuda.device import CudaDevice
 
         CudaDevice(index).try_out()
-    except ModuleNotFoundError as error:
-        return "CuPy is not installed" if error.name == "cupy" else str(error)
     except Exception as error:  # The driver, NVRTC and cuFFT each fail with classes of their own.
         return str(error).strip().partition("\n")[0] or type(error).__name__
     return ""
@@ -75,7 +78,20 @@ def open_device(name: str, sharers: int = 1, spared_cores: int = 0) -> Device:
     return CudaDevice(int(name.removeprefix("cuda:")))
 
 
+def _what_is_missing() -> str:
+    """Found without importing CuPy, which takes as long as a small job."""
+    if find_spec("cupy") is None:
+        return "CuPy is not installed"
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return "NVIDIA's driver is not installed"
+    return ""
+
+
 def _gpu_count() -> int:
+    if _what_is_missing():
+        return 0
     try:
         import cupy
 

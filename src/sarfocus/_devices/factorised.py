@@ -7,10 +7,11 @@ import numpy as np
 
 from sarfocus._devices.branches import Branch
 from sarfocus._devices.host_memory import forget_mapped_pages
-from sarfocus._devices.protocol import Device, PreparedTiles, Progress
+from sarfocus._devices.protocol import Device, PreparedTiles
 from sarfocus._devices.threads import cut
 from sarfocus._model.errors import notices
 from sarfocus._model.merges import FactorisedWork
+from sarfocus._model.progress import Progress, part_of, quietly
 from sarfocus._model.samples import Samples, as_samples
 from sarfocus._model.tiles import MARGIN, TileWork
 from sarfocus._model.tiling import Indices
@@ -63,11 +64,12 @@ class FactorisedTiles:
         if self._tiles is None or not np.array_equal(tiles, self._tiles):
             self._tiles = np.array(tiles)
             self._branches = Branch(self._work, self._tiles, self._dtype).within(self._branch_bytes)
+        share = 1 / len(self._branches)
         for number, branch in enumerate(self._branches):
             if self._ready is None or self._ready.branch is not branch:
                 self._ready = None
                 self._ready = _Ready(branch, self._device, self._table_bytes)
-            self._form(source, sink, pulses, first_row, lambda done: progress((number + done) / len(self._branches)))  # noqa: B023
+            self._form(source, sink, pulses, first_row, part_of(progress, number * share, share))
 
     def _form(self, source: Samples, sink: Array, pulses: range, first_row: int, progress: Progress) -> None:
         assert self._ready is not None
@@ -76,17 +78,14 @@ class FactorisedTiles:
         for number, block in enumerate(blocks):
             if block:
                 some = source.crop(block, range(source.shape[1]))
-                self._compression.run(some, self._profiles[: len(block)], range(len(block)), lambda _: None)
+                self._compression.run(some, self._profiles[: len(block)], range(len(block)), quietly)
             if self._outgrows_memory:
                 forget_mapped_pages(source.parts)
             first.run(self._profiles, rows[0], block, add=number > 0)
             progress(_MERGING_SHARE * number / len(blocks))
         for number, merge in enumerate(later):
             merge.run(rows[number], rows[number + 1], range(len(self._work.levels[number].nodes)), add=False)
-
-        def report(done: float) -> None:
-            progress(_MERGING_SHARE + (1 - _MERGING_SHARE) * done)
-
+        report = part_of(progress, _MERGING_SHARE, 1 - _MERGING_SHARE)
         self._ready.leaves.run(
             as_samples(rows[-1]), sink, self._ready.branch.tiles, range(len(rows[-1])), report, first_row
         )

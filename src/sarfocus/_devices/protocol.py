@@ -1,20 +1,17 @@
 """What the runner asks of a device. A CPU is a device like any other."""
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 
 from sarfocus._model.merges import Merge
 from sarfocus._model.passes import Pass
+from sarfocus._model.progress import Progress
 from sarfocus._model.samples import Samples
 from sarfocus._model.tiles import TileWork
 from sarfocus._model.tiling import Indices
 from sarfocus._model.values import Array
-
-Progress: TypeAlias = Callable[[float], None]
-"""Is told the fraction of the work done so far, on the caller's thread."""
 
 
 class PreparedPass(Protocol):

@@ -3,14 +3,15 @@
 The threads are ours and live for one call, so a fork or a caller's own threads cannot harm them.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import TypeVar
 
-from sarfocus._devices.protocol import Progress
 from sarfocus._model.errors import InputError
+from sarfocus._model.progress import Progress
 
 Block = TypeVar("Block")
 
@@ -27,6 +28,11 @@ def core_count() -> int:
 def cut(lines: range, size: int) -> list[range]:
     """Consecutive blocks of `size`, the last of which may be shorter."""
     return [lines[start : start + size] for start in range(0, len(lines), size)]
+
+
+def cut_evenly(lines: range, most: int) -> list[range]:
+    """As few blocks as `cut` gives, of nearly one size."""
+    return cut(lines, math.ceil(len(lines) / math.ceil(len(lines) / most))) if lines else []
 
 
 def spread(

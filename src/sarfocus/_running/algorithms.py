@@ -19,7 +19,7 @@ from sarfocus._running.budget import check_fits
 from sarfocus._running.factorised_job import factorised_if_it_pays, factorised_job
 from sarfocus._running.jobs import Job, Request
 from sarfocus._running.pass_runner import PassJob
-from sarfocus._running.tile_runner import backprojection_job
+from sarfocus._running.tile_runner import TileJob
 
 # Omega-k costs little more than chirp scaling, whose own error must therefore be well inside the limit.
 _SMALL_OWN_ERROR_DB = {"chirp-scaling": SAME_IMAGE_DB - 10, "omega-k": SAME_IMAGE_DB}
@@ -76,7 +76,7 @@ def _omega_k(request: Request) -> PassJob:
 _FREQUENCY_DOMAIN = {"chirp-scaling": _chirp_scaling, "omega-k": _omega_k}
 ALGORITHMS: dict[str, Callable[[Request], Job]] = {
     **_FREQUENCY_DOMAIN,
-    "backprojection": backprojection_job,
+    "backprojection": TileJob,
     "fast-backprojection": factorised_job,
 }
 
@@ -120,7 +120,7 @@ def _cheapest(request: Request) -> tuple[str, str, Job]:
             worst = job.work.worst if error_db > SAME_IMAGE_DB else own
             rejected = f"{name} would leave an error of {worst.error_db:.0f} dB from {worst.cause}"
             continue
-        if (exact := backprojection_job(request)).cost < job.work.cost((acquisition.pulses, acquisition.per_pulse)):
+        if (exact := TileJob(request)).cost < job.work.cost((acquisition.pulses, acquisition.per_pulse)):
             return "backprojection", "the cheapest for so few pixels and pulses, and exact", exact
         others = f"; {rejected}" if rejected else ""
         return name, f"the cheapest with a small predicted error ({max(error_db, -60):.0f} dB){others}", job
@@ -128,7 +128,7 @@ def _cheapest(request: Request) -> tuple[str, str, Job]:
 
 
 def _projected(request: Request, reason: str) -> tuple[str, str, Job]:
-    exact = backprojection_job(request)
+    exact = TileJob(request)
     if fast := factorised_if_it_pays(exact):
         return "fast-backprojection", f"{reason}; factorising saves {1 - fast.cost / exact.cost:.0%} of the work", fast
     return "backprojection", reason, exact

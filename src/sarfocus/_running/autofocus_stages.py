@@ -12,13 +12,13 @@ import numpy as np
 from sarfocus._algorithms.autofocus import KNOTS_AN_APERTURE, SAMPLES_AN_APERTURE, Histories, phase_error, thinned
 from sarfocus._algorithms.range_lines import range_lines
 from sarfocus._algorithms.spectra import fast_length
-from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import cut
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.errors import notices, warn
 from sarfocus._model.grids import RadarGrid
 from sarfocus._model.image import Image
 from sarfocus._model.placement import points_m
+from sarfocus._model.progress import Progress, part_of
 from sarfocus._model.samples import Samples
 from sarfocus._model.scene import pulses_in_beam, ranges_m, stretched_m
 from sarfocus._model.tracks import ArmTrack
@@ -45,7 +45,7 @@ def autofocused(
     """The sharpest of the images that `focus(samples, out, progress)` forms with the phase errors that are found."""
 
     def share(number: int) -> Progress:
-        return lambda fraction: progress((number + fraction) / (_ROUNDS + 2))
+        return part_of(progress, number / (_ROUNDS + 2), 1 / (_ROUNDS + 2))
 
     image = focus(samples, out, share(0))
     assert image._provenance is not None

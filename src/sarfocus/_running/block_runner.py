@@ -9,20 +9,20 @@ from collections.abc import Callable, Sequence
 
 from sarfocus._algorithms.time_split import Cutter, Cutting, PulseBlock
 from sarfocus._devices.host_memory import forget_mapped_pages
-from sarfocus._devices.protocol import Progress
+from sarfocus._model.progress import Progress, part_of
 from sarfocus._model.samples import Samples, as_samples
 from sarfocus._model.sinks import Sink, is_array, rows_of
 from sarfocus._model.values import Array
 from sarfocus._running.account import Account
 from sarfocus._running.budget import check_fits
-from sarfocus._running.courses import Course, Stage, part_of
+from sarfocus._running.courses import Course, Stage
 from sarfocus._running.finite import check_finite
 from sarfocus._running.jobs import Runner
 from sarfocus._running.resident import Residence
 from sarfocus._running.scheduler import Pace, deal
 from sarfocus._running.streamed import HostScene
 from sarfocus._running.team import Team
-from sarfocus._running.workers import Worker
+from sarfocus._running.workers import Worker, host_worker
 
 _FEWEST_BLOCKS = 4
 _AMPLE_BLOCK_BYTES = 1 << 30
@@ -128,7 +128,7 @@ class SplitRunner(Runner):
         scene_bytes = shape[0] * shape[1] * course.dtype.itemsize
         check_fits(scene_bytes + blocks.host_bytes, team.host_bytes, "cpu", remedy)
 
-        finisher = Worker("cpu", "cpu", None, spared_cores=sum(not each.is_host for each in workers))
+        finisher = host_worker(spared_cores=sum(not each.is_host for each in workers))
         self._stage, self._finishing = Stage(finisher, self.finish, 0, left // 2), threading.Lock()
         self._scene = HostScene(shape, course.dtype, blocks.workers)
         self.workers = [*blocks.workers, *([] if any(each.is_host for each in workers) else [finisher])]

@@ -53,6 +53,10 @@ def _checked(version: str, function: Callable[..., Any], *arguments: Any) -> Any
     return function(*arguments)
 
 
+def _identity(value: Any) -> Any:
+    return value
+
+
 class Cluster:
     """From a `distributed.Client`, which is left open, or from its scheduler's address."""
 
@@ -60,9 +64,7 @@ class Cluster:
         try:
             import distributed
         except ImportError as error:
-            raise InputError(
-                'A cluster needs Dask: install sarfocus with its extra, as in pip install ".[cluster]" in its folder.'
-            ) from error
+            raise InputError('A cluster needs Dask: pip install "sarfocus[cluster]".') from error
         if isinstance(client, str) and client.strip():
             try:
                 client = distributed.Client(client.strip(), timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -98,6 +100,10 @@ class Cluster:
         # Samples that no worker can read travel inside their tasks, of which Dask would warn.
         with _submitting, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
             return self._client.submit(_checked, __version__, function, *arguments, pure=False)
+
+    def hold(self, value: Any) -> Any:
+        """A future of this value. Tasks share one copy of it, which a lost worker does not take with it."""
+        return self.submit(_identity, value)
 
     def results(
         self, futures: Iterable[Any], tick: Callable[[], None], ahead: int | None = None

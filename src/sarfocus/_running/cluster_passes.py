@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sarfocus._algorithms.time_split import Cutter
-from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import cut
 from sarfocus._model.errors import InputError
 from sarfocus._model.lines import of_lines
 from sarfocus._model.passes import Axis
+from sarfocus._model.progress import Progress
 from sarfocus._model.samples import Samples, as_samples
 from sarfocus._model.sinks import Sink
 from sarfocus._running.account import Account
@@ -47,10 +47,6 @@ class _Task:
     along: int = 0
     cuts: tuple[int, ...] = ()
     cut_axis: int = 0
-
-    @property
-    def warnings(self) -> list[str]:
-        return []
 
     @property
     def memory_bytes(self) -> int:
@@ -120,7 +116,7 @@ class _Shared(ClusterRunner):
         # A future that is held keeps its result in a worker's memory.
         futures, first_block = [*reports, *blocks], len(reports)
         del tasks, earlier, source, reports, blocks
-        for number, result in self._results(drained(futures), len(futures), progress):
+        for number, result in self._results(_drained(futures), len(futures), progress):
             if number < first_block:
                 result.add_to(account)
             else:
@@ -172,7 +168,7 @@ class _Strips(ClusterRunner):
             report.add_to(account)
 
 
-def drained(items: list[Any]) -> Iterator[Any]:
+def _drained(items: list[Any]) -> Iterator[Any]:
     """The items in order, each of which the list lets go of."""
     items.reverse()
     while items:

@@ -7,16 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from sarfocus._devices.protocol import Progress
 from sarfocus._model.errors import notices
+from sarfocus._model.progress import Progress, quietly
 from sarfocus._model.samples import Samples
 from sarfocus._model.sinks import Sink
 from sarfocus._model.values import Array
 from sarfocus._running.account import Account
 from sarfocus._running.cluster import Cluster, Report
-from sarfocus._running.courses import quietly
 from sarfocus._running.execution import Execution
-from sarfocus._running.jobs import Job, Runner
+from sarfocus._running.jobs import Runner, Task
 from sarfocus._running.shipping import NotOnThisMachine, Parcel, pack
 from sarfocus._running.team import Team
 
@@ -32,11 +31,11 @@ class Terms:
     memory: int | None
     gpu_memory: int | None
 
-    def run(self, job: Job, samples: Samples, pixels: Array) -> Report:
+    def run(self, task: Task, samples: Samples, pixels: Array) -> Report:
         from distributed import get_worker
 
         team = Team(self.devices, "auto", self.memory, self.gpu_memory, Path(get_worker().local_directory))
-        return Report.of(Execution(job, team, samples)(samples, pixels, quietly))
+        return Report.of(Execution(task, team, samples)(samples, pixels, quietly))
 
 
 class ClusterRunner(Runner):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sarfocus._devices.protocol import Progress
+from sarfocus._model.progress import Progress
 from sarfocus._model.samples import Samples
 from sarfocus._model.sinks import Sink
 from sarfocus._model.tiles import TileWork
@@ -28,10 +28,6 @@ class _Task:
     work: TileWork
     dtype: np.dtype[Any]
     rows: range
-
-    @property
-    def warnings(self) -> list[str]:
-        return []
 
     @property
     def memory_bytes(self) -> int:
@@ -55,11 +51,6 @@ def _run(
     return pixels, terms.run(_Task(work, dtype, rows), samples, pixels)
 
 
-def _held(value: Any) -> Any:
-    """As a task, it lets others share one copy of the value, which a lost worker does not take with it."""
-    return value
-
-
 class ClusterTiles(ClusterRunner):
     way = "shared"
 
@@ -78,12 +69,12 @@ class ClusterTiles(ClusterRunner):
         (count, per_pulse), submit = self._work.shape, self._cluster.submit
 
         def futures() -> Iterator[Any]:
-            work, sent, parcel = submit(_held, self._work), None, None
+            work, sent, parcel = self._cluster.hold(self._work), None, None
             for rows in self._bands:
                 pulses = self._work.pulses_of(tiles_of(self._work, rows), range(count)) or range(1)
                 # Without a beam every band needs every pulse, and they are sent once.
                 if pulses != sent:
-                    sent, parcel = pulses, submit(_held, ship(pulses, range(per_pulse)))
+                    sent, parcel = pulses, self._cluster.hold(ship(pulses, range(per_pulse)))
                 yield submit(_run, work, self._dtype, rows, pulses, parcel, self._terms)
 
         for number, (band, report) in self._results(futures(), len(self._bands), progress, 2 * self._cluster.slots):

@@ -10,14 +10,13 @@ from scipy import ndimage
 
 from sarfocus._algorithms.change import Background, Map, Means, Place, cell, changed_cells, means, places
 from sarfocus._algorithms.detection import COARSEST
-from sarfocus._devices.protocol import Progress
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import AccuracyWarning, InputError, notices, warn
 from sarfocus._model.grids import spacing
 from sarfocus._model.image import Image
 from sarfocus._model.placement import frame_of, grid_points_m
+from sarfocus._model.progress import Progress, part_of, quietly
 from sarfocus._model.windows import Window
-from sarfocus._running.courses import quietly
 from sarfocus._running.grid_request import describe_grid
 from sarfocus._running.planning import plan
 
@@ -60,10 +59,10 @@ def compare_recordings(
     before: Echoes, after: Echoes, options: Mapping[str, Any], progress: Progress = quietly
 ) -> Comparison:
     """`options` are those of `plan`. The grid is the first recording's."""
-    first = plan(before, detail=[[COARSEST]], **options)(before.samples, None, lambda done: progress(done / 8))
+    first = plan(before, detail=[[COARSEST]], **options)(before.samples, None, part_of(progress, 0, 1 / 8))
     like = {name: value for name, value in options.items() if name not in _GRID_OPTIONS}
     like["like"] = first
-    second = plan(after, detail=[[COARSEST]], **like)(after.samples, None, lambda done: progress((1 + done) / 8))
+    second = plan(after, detail=[[COARSEST]], **like)(after.samples, None, part_of(progress, 1 / 8, 1 / 8))
 
     def again(detail: Any) -> list[Image]:
         """All that there is to say of the recordings has been said."""
@@ -75,8 +74,8 @@ def compare_recordings(
         finally:
             notices.setLevel(level)
         return [
-            plans[0](before.samples, None, lambda done: progress((2 + 3 * done) / 8)),
-            plans[1](after.samples, None, lambda done: progress((5 + 3 * done) / 8)),
+            plans[0](before.samples, None, part_of(progress, 2 / 8, 3 / 8)),
+            plans[1](after.samples, None, part_of(progress, 5 / 8, 3 / 8)),
         ]
 
     rough = _means(first, second, _COARSE_LOOKS)

@@ -2,15 +2,15 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from sarfocus._algorithms.work import PassWork
-from sarfocus._devices.protocol import Progress
 from sarfocus._model.passes import Axis, Pass, Take
+from sarfocus._model.progress import Progress
 from sarfocus._model.samples import Samples
 from sarfocus._model.values import Array
 from sarfocus._running.account import Account, Effort
@@ -55,6 +55,18 @@ class Course:
     def in_place(self) -> bool:
         """Whether the image's own memory can hold the scene all the way."""
         return self.work_shape == self.shapes[-1]
+
+    def read_in_rows(self) -> "Course":
+        """With a copy of whole rows before a first pass that runs down columns."""
+        if self.passes[0].axis == Axis.RANGE:
+            return self
+        return replace(self, passes=(copying(self.shape[1]), *self.passes))
+
+    def written_in_rows(self) -> "Course":
+        """The same after the last pass."""
+        if self.passes[-1].axis == Axis.RANGE:
+            return self
+        return replace(self, passes=(*self.passes, copying(self.shapes[-1][1])))
 
     def lines(self, number: int) -> int:
         return self.shapes[number][1 - self.passes[number].axis]
@@ -119,12 +131,3 @@ class Stage:
             effort.bytes_up = on_host[0] * len(lines) * source.shape[self._axis] * sample_bytes
             effort.bytes_down = on_host[1] * len(lines) * sink.shape[self._axis] * self._itemsize
         account.add(self._worker.label, effort)
-
-
-def part_of(progress: Progress, done: float, share: float) -> Progress:
-    """The progress of a part that starts at `done` and is this share of the whole."""
-    return lambda fraction: progress(done + share * fraction)
-
-
-def quietly(fraction: float) -> None:
-    """Progress that nobody is told of."""

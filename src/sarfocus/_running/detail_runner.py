@@ -23,16 +23,16 @@ from sarfocus._algorithms.detection import (
     threshold,
     tile_levels,
 )
-from sarfocus._devices.protocol import PreparedPass, Progress
+from sarfocus._devices.protocol import PreparedPass
 from sarfocus._model.detail import Detail
 from sarfocus._model.errors import InputError
 from sarfocus._model.passes import Axis, Pass
+from sarfocus._model.progress import Progress, part_of, quietly
 from sarfocus._model.samples import Samples, as_samples, is_on_gpu
 from sarfocus._model.sinks import Sink, is_array
 from sarfocus._model.values import Array, Floats
 from sarfocus._running.account import Account, Effort
 from sarfocus._running.budget import check_fits
-from sarfocus._running.courses import quietly
 from sarfocus._running.finite import check_finite
 from sarfocus._running.jobs import Request, Runner
 from sarfocus._running.pieces import on_host
@@ -41,8 +41,8 @@ from sarfocus._running.streamed import beside_each_other
 from sarfocus._running.team import Team
 from sarfocus._running.tile_crews import ClusterCrew, Crew, Order
 from sarfocus._running.tile_runner import TileJob
-from sarfocus._running.tile_ways import PIXELS_A_SAMPLE, useful_rates
-from sarfocus._running.workers import Worker
+from sarfocus._running.tile_ways import PIXELS_A_SAMPLE, measured_rates, useful_workers
+from sarfocus._running.workers import Worker, host_worker
 
 _COPY = Pass(Axis.RANGE, (), "the image")
 # In pixel-pulses: interpolating and searching a pixel.
@@ -87,16 +87,17 @@ class DetailRunner(Runner):
         self._shape, self._passes = job.request.grid.shape, dict[Pass, PreparedPass]()
         self.way, self.words = "shared", "with the tiles scheduled by cost"
         self._cluster = team.cluster and ClusterCrew(team, team.cluster, self._dtype, job.schedule)
-        rates = (
-            {Worker("cpu", "cpu", None): 1.0} if team.cluster else useful_rates(job.work, self._dtype, team, samples)
-        )
+        rates = {host_worker(): 1.0}
+        if not team.cluster:
+            measured = measured_rates(job.work, self._dtype, range(self._shape[0]), team, samples)
+            rates = {each: measured.get(each, 1.0) for each in useful_workers(measured, team)}
         self.workers = beside_each_other(list(rates))
         self._lead = self.workers[0]
         if len(rates) == 1 and not team.cluster:
             self.way, self.words = "resident", "with the image in its memory"
         elif not self._lead.is_host:
             # Several devices meet in the host's memory, so the coarse levels are interpolated and searched there.
-            self._lead = Worker("cpu", "cpu", None)
+            self._lead = host_worker()
 
         grids = [each.work.tiling.grid.shape for each in job.coarse_levels.values()]
         sizes = {"coarse": max(map(math.prod, grids), default=0), "image": math.prod(self._shape)}
@@ -128,10 +129,10 @@ class DetailRunner(Runner):
         with self._lock:
             in_place = is_array(pixels) and is_on_gpu(pixels) != self._lead.is_host
             image: Array = pixels if in_place else self._space("image", self._shape)
-            levels = self._coarsely(samples, image, account, lambda done: progress(done / 4))
+            levels = self._coarsely(samples, image, account, part_of(progress, 0, 1 / 4))
             if (refined := np.flatnonzero(levels == 1)).size:
                 order = Order(self._work, refined, range(len(samples)))
-                self._crew.form(order, samples, image, account, lambda done: progress((1 + 3 * done) / 4))
+                self._crew.form(order, samples, image, account, part_of(progress, 1 / 4, 3 / 4))
             tile_shape = self._work.tiling.tile_shape
             with self._on_lead():
                 corners = on_host(image[:: tile_shape[0], :: tile_shape[1]])

@@ -8,13 +8,13 @@ import gc
 import threading
 import traceback
 
-from sarfocus._devices.protocol import Progress
 from sarfocus._model.errors import notices
+from sarfocus._model.progress import Progress
 from sarfocus._model.samples import Samples
 from sarfocus._model.sinks import Sink
 from sarfocus._model.values import Array
 from sarfocus._running.account import Account
-from sarfocus._running.jobs import Job, Runner
+from sarfocus._running.jobs import Runner, Task
 from sarfocus._running.team import INEXACT_WAYS, Team
 from sarfocus._running.workers import DeviceFailure
 
@@ -24,7 +24,7 @@ class _FromTheCaller(BaseException):
 
 
 class Execution:
-    def __init__(self, job: Job, team: Team, samples: Samples | None = None) -> None:
+    def __init__(self, job: Task, team: Team, samples: Samples | None = None) -> None:
         self.team, self._job, self._lock = team, job, threading.Lock()
         self._runner: Runner | None = None
         self._arrange(samples)

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from sarfocus._devices.protocol import Progress
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.grids import Grid
+from sarfocus._model.progress import Progress
 from sarfocus._model.samples import Samples
 from sarfocus._model.sinks import Sink
 from sarfocus._model.values import Array
@@ -63,12 +63,8 @@ class Runner(ABC):
         """Fill `pixels` and wait for the end. It may raise `DeviceFailure` or `NotFinite`."""
 
 
-class Job(Protocol):
-    """An algorithm's work for one request, not yet on any device."""
-
-    @property
-    def warnings(self) -> list[str]:
-        """How the image will fall short of the matched filter's."""
+class Task(Protocol):
+    """Work that is not yet on any device."""
 
     @property
     def memory_bytes(self) -> int:
@@ -76,3 +72,11 @@ class Job(Protocol):
 
     def arrange(self, team: Team, samples: Samples | None) -> Runner:
         """Choose a way of running. `samples` are like those that will be given, for measuring the devices."""
+
+
+class Job(Task, Protocol):
+    """An algorithm's work for one request."""
+
+    @property
+    def warnings(self) -> list[str]:
+        """How the image will fall short of the matched filter's."""

@@ -1,24 +1,24 @@
 """Chooses the way in which a list of passes runs, and on which of the devices."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from sarfocus._algorithms.doppler import DopplerAxis
 from sarfocus._algorithms.time_split import Cutter
 from sarfocus._devices.host_memory import file_mapping, free_host_bytes
 from sarfocus._model.errors import InputError
-from sarfocus._model.passes import Axis
 from sarfocus._model.samples import Samples
+from sarfocus._model.sinks import is_array
 from sarfocus._running.block_runner import SplitRunner, StripRunner
-from sarfocus._running.courses import Course, copying
+from sarfocus._running.courses import Course
 from sarfocus._running.jobs import Runner
 from sarfocus._running.resident import ResidentRunner
 from sarfocus._running.scratch_runner import ScratchRunner
 from sarfocus._running.streamed import StreamedRunner
 from sarfocus._running.team import Team
 from sarfocus._running.trials import pass_seconds
-from sarfocus._running.workers import Worker
+from sarfocus._running.workers import Worker, host_worker
 
 # A scene below this size that fits a GPU is done there in less time than other devices take to start and be measured.
 _WORTH_MEASURING_BYTES = 1 << 32
@@ -52,8 +52,9 @@ def pass_runner(
         from sarfocus._running.cluster_passes import cluster_runner
 
         return cluster_runner(course, cutter, team, team.cluster)
-    if team.way not in ("scratch", "strips", "split"):
-        course = _read_by_pulses(course, samples)
+    # What is no array is unpacked in whole chunks or pulses, so each strip of columns would cost all of it.
+    if team.way not in ("scratch", "strips", "split") and samples is not None and not is_array(samples.parts[0]):
+        course = course.read_in_rows()
     if team.way == "resident":
         return ResidentRunner(course, team, team.first)
     if team.way == "streamed":
@@ -69,13 +70,6 @@ def pass_runner(
     return _fastest(course, cutter, team, samples)
 
 
-def _read_by_pulses(course: Course, samples: Samples | None) -> Course:
-    """What is no array is unpacked in whole chunks or pulses, so each strip of columns would cost all of it."""
-    if samples is None or course.passes[0].axis == Axis.RANGE or hasattr(samples.parts[0], "strides"):
-        return course
-    return replace(course, passes=(copying(course.shape[1]), *course.passes))
-
-
 def _bound_by_the_disk(team: Team) -> list[Worker]:
     """One device outruns a disk, and more would only divide the memory, so they are used only when they are named."""
     return [team.first] if team.automatic else team.workers
@@ -87,7 +81,7 @@ def _fastest(course: Course, cutter: Cutter | None, team: Team, samples: Samples
     def holds(worker: Worker) -> bool:
         return course.resident_bytes(worker) <= team.budget(worker)
 
-    host_holds = holds(Worker("cpu", "cpu", None))
+    host_holds = holds(host_worker())
     if not host_holds and (not holds(first) or _outgrows_the_cache(samples)):
         return ScratchRunner(course, team, _bound_by_the_disk(team))
     if team.names_one_twice and host_holds:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from sarfocus._devices.host_memory import aligned_empty, free_host_bytes
-from sarfocus._devices.protocol import Progress
 from sarfocus._model.errors import InputError, notices
 from sarfocus._model.grids import Grid
 from sarfocus._model.image import Image, Provenance
+from sarfocus._model.progress import Progress, quietly
 from sarfocus._model.samples import Samples, as_samples, is_on_gpu
 from sarfocus._model.sinks import FileRows, Sink
 from sarfocus._model.values import Array
@@ -19,7 +19,6 @@ from sarfocus._model.waveforms import Fmcw
 from sarfocus._running.account import Account
 from sarfocus._running.autofocus_stages import autofocused
 from sarfocus._running.budget import check_fits
-from sarfocus._running.courses import quietly
 from sarfocus._running.examination import mended
 from sarfocus._running.execution import Execution
 from sarfocus._running.finite import NotFinite, refuse_invalid

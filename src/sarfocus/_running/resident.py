@@ -12,15 +12,15 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from sarfocus._devices.host_memory import aligned_empty
-from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import cut
 from sarfocus._model.passes import Axis
+from sarfocus._model.progress import Progress, part_of, quietly
 from sarfocus._model.samples import Samples, as_samples, is_on_gpu
 from sarfocus._model.sinks import Sink, is_array
 from sarfocus._model.values import Array
 from sarfocus._running.account import Account
 from sarfocus._running.budget import check_fits
-from sarfocus._running.courses import Course, Stage, copying, part_of, quietly, spare_bytes
+from sarfocus._running.courses import Course, Stage, copying, spare_bytes
 from sarfocus._running.finite import check_finite
 from sarfocus._running.jobs import Runner
 from sarfocus._running.team import Team

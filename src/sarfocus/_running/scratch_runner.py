@@ -7,18 +7,17 @@ workers, so that one computes while the other reads or writes.
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 
 from sarfocus._devices.host_memory import aligned_empty, forget_mapped_pages
-from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import cut
 from sarfocus._model.lines import of_lines
 from sarfocus._model.passes import Axis
+from sarfocus._model.progress import Progress, part_of
 from sarfocus._model.samples import Samples, as_samples
 from sarfocus._model.sinks import Sink
 from sarfocus._running.account import Account
 from sarfocus._running.budget import check_fits, in_words
-from sarfocus._running.courses import Course, Stage, copying, part_of, spare_bytes
+from sarfocus._running.courses import Course, Stage, spare_bytes
 from sarfocus._running.finite import check_finite
 from sarfocus._running.jobs import Runner
 from sarfocus._running.scheduler import Pace, deal
@@ -40,15 +39,10 @@ class ScratchRunner(Runner):
 
     def __init__(self, course: Course, team: Team, workers: Sequence[Worker]) -> None:
         # The recording and the image lie in rows, so they are copied in rows where their passes want columns.
-        before = (copying(course.shape[1]),) * (course.passes[0].axis == Axis.AZIMUTH)
-        after = (copying(course.shapes[-1][1]),) * (course.passes[-1].axis == Axis.AZIMUTH)
-        self._course = course = replace(course, passes=(*before, *course.passes, *after))
-        self._computed = range(len(before), len(course.passes) - len(after))
-        self.workers, self._team, self._lock = (
-            [each.twin() for each in workers for _ in range(2)],
-            team,
-            threading.Lock(),
-        )
+        self._computed = course.passes
+        self._course = course = course.read_in_rows().written_in_rows()
+        self._team, self._lock = team, threading.Lock()
+        self.workers = [each.twin() for each in workers for _ in range(2)]
 
         longest_bytes = max(map(course.line_bytes, range(len(course.passes))))
         least = 3 * _FEWEST_LINES * longest_bytes
@@ -102,7 +96,7 @@ class ScratchRunner(Runner):
             corner = axis.shape(lines.start, 0)
             if number > 0:
                 panels.read(*corner, given)
-            if number in self._computed:
+            if each in self._computed:
                 source = as_samples(given) if number > 0 else samples.crop(lines, range(length))
                 part = Course((of_lines(each, lines),), source.shape, course.dtype)
                 spare = spare_bytes(worker, self._team.budget(worker) // 2, host_spare)
@@ -118,7 +112,7 @@ class ScratchRunner(Runner):
                 pixels[lines.start : lines.stop] = result
 
         with ExitStack() as stack:
-            for worker in workers if number in self._computed else ():
+            for worker in workers if each in self._computed else ():
                 with worker.guarded():
                     stack.enter_context(worker.device.page_locked(buffers[worker]))
             paces = [Pace() for _ in workers]

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from sarfocus._devices.host_memory import aligned_empty
-from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import cut
+from sarfocus._model.progress import Progress, part_of
 from sarfocus._model.samples import Samples, as_samples, is_on_gpu
 from sarfocus._model.sinks import Sink, is_array
 from sarfocus._model.values import Array
 from sarfocus._running.account import Account
 from sarfocus._running.budget import check_fits
-from sarfocus._running.courses import Course, Stage, part_of, spare_bytes
+from sarfocus._running.courses import Course, Stage, spare_bytes
 from sarfocus._running.finite import check_finite
 from sarfocus._running.jobs import Runner
 from sarfocus._running.scheduler import Pace, deal
 from sarfocus._running.team import Team
-from sarfocus._running.workers import Worker
+from sarfocus._running.workers import Worker, host_worker
 
 _BLOCKS_A_PASS = 128
 # Whole cache lines, so that no two workers write to the same one.
@@ -66,7 +66,7 @@ def beside_each_other(workers: Sequence[Worker]) -> list[Worker]:
 
 class StreamedRunner(Runner):
     def __init__(self, course: Course, team: Team, workers: Sequence[Worker]) -> None:
-        needed = course.resident_bytes(Worker("cpu", "cpu", None))
+        needed = course.resident_bytes(host_worker())
         check_fits(needed, team.host_bytes, "cpu", "Leave the way of running to auto, or allow more memory.")
         self.workers, self._course, self._lock = beside_each_other(workers), course, threading.Lock()
         self.way, self.words = "shared", "each pass dealt among them by speed"

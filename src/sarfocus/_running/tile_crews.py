@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sarfocus._devices.protocol import PreparedTiles, Progress
+from sarfocus._devices.protocol import PreparedTiles
 from sarfocus._devices.threads import spread
+from sarfocus._model.progress import Progress, quietly
 from sarfocus._model.samples import Samples, is_on_gpu
 from sarfocus._model.sinks import Sink
 from sarfocus._model.tiles import TileWork
@@ -21,7 +22,6 @@ from sarfocus._model.values import Array, Floats
 from sarfocus._running.account import Account, Effort
 from sarfocus._running.cluster import Cluster, Report
 from sarfocus._running.cluster_runner import ClusterRunner, Shipper, Terms
-from sarfocus._running.courses import quietly
 from sarfocus._running.jobs import Runner
 from sarfocus._running.scheduler import Pace
 from sarfocus._running.schedules import Schedule, longest_first, owners_of
@@ -107,10 +107,6 @@ class _Share:
     dtype: np.dtype[Any]
 
     @property
-    def warnings(self) -> list[str]:
-        return []
-
-    @property
     def memory_bytes(self) -> int:
         return 1 << 30
 
@@ -138,10 +134,6 @@ def _run(
     return [pixels[work.tiling.pixels_of(tile)].copy() for tile in tiles.tolist()], report
 
 
-def _held(value: Any) -> Any:
-    return value
-
-
 class ClusterCrew(ClusterRunner):
     """Shares of equal cost, a few for each slot. Dask gives the next to whoever is free, so a faster one takes more."""
 
@@ -157,7 +149,7 @@ class ClusterCrew(ClusterRunner):
         order, submit = self._order, self._cluster.submit
         shares = order.shares(np.ones(_SHARES_A_SLOT * self._cluster.slots), self._schedule)
         tiles = [each.tiles for each in shares if each.tiles.size]
-        work, parcel = submit(_held, order.work), submit(_held, ship(*map(range, order.work.shape)))
+        work, parcel = self._cluster.hold(order.work), self._cluster.hold(ship(*map(range, order.work.shape)))
         futures = (submit(_run, work, each, order.pulses, self._dtype, parcel, self._terms) for each in tiles)
         for number, (formed, report) in self._results(futures, len(tiles), progress):
             for tile, values in zip(tiles[number].tolist(), formed, strict=True):

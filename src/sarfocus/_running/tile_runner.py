@@ -56,7 +56,3 @@ class TileJob:
     @cached_property
     def looks(self) -> Looks:
         return look_at(self.request.acquisition, self.request.grid)
-
-
-def backprojection_job(request: Request) -> TileJob:
-    return TileJob(request)

@@ -12,9 +12,9 @@ import numpy as np
 
 from sarfocus._devices.factorised import FactorisedTiles, ample_host_bytes, prepare_projection
 from sarfocus._devices.host_memory import aligned_empty, forget_mapped_pages
-from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import cut
 from sarfocus._model.errors import InputError
+from sarfocus._model.progress import Progress, quietly
 from sarfocus._model.samples import Samples, is_on_gpu
 from sarfocus._model.sinks import Sink, is_array, rows_of
 from sarfocus._model.tiles import TileWork
@@ -22,7 +22,6 @@ from sarfocus._model.tiling import Indices
 from sarfocus._model.values import Array
 from sarfocus._running.account import Account, Effort
 from sarfocus._running.budget import check_fits
-from sarfocus._running.courses import quietly
 from sarfocus._running.finite import check_finite
 from sarfocus._running.jobs import Runner
 from sarfocus._running.scheduler import Pace, deal
@@ -97,18 +96,13 @@ class TileRunner(Runner):
         self, work: TileWork, dtype: np.dtype[Any], rows: range, team: Team, workers: Sequence[Worker]
     ) -> None:
         self._dtype, self._first_row, self._lock = dtype, rows.start, threading.Lock()
-        self.workers, per_row, share = (
-            beside_each_other(workers),
-            row_bytes(work, dtype),
-            team.host_bytes // len(workers),
-        )
+        self.workers = beside_each_other(workers)
+        per_row, share = row_bytes(work, dtype), team.host_bytes // len(workers)
         rooms = [(team.budget(each), each.name) for each in workers if not each.is_host]
         room, scarcest = min(rooms if team.samples_on_gpu else [*rooms, (share, "cpu")])
         # A band leaves half of the memory, or else an ample amount, to the tables of compressed pulses.
-        band_bytes, least_rows = (
-            max(room // 2, room - 4 * _AMPLE_TABLE_BYTES),
-            min(work.tiling.tile_shape[0], len(rows)),
-        )
+        band_bytes = max(room // 2, room - 4 * _AMPLE_TABLE_BYTES)
+        least_rows = min(work.tiling.tile_shape[0], len(rows))
         check_fits(2 * least_rows * per_row, room, scarcest)
         if team.way == "resident":
             remedy = "Leave the way of running to auto, or allow more memory."
@@ -160,29 +154,35 @@ def tile_runner(
 
         return ClusterTiles(work, dtype, team, team.cluster)
     rows = rows or range(work.tiling.grid.shape[0])
-    if team.way == "shared" or (team.names_one_twice and team.way not in ("resident", "streamed")):
+    if _takes_all(team):
         return TileRunner(work, dtype, rows, team, team.workers)
-    pixel_pulses = work.costs(range(work.shape[0]))[tiles_of(work, rows)].sum()
-    small = team.automatic and pixel_pulses < _WORTH_MEASURING_PIXEL_PULSES
-    if team.way in ("resident", "streamed") or small or samples is None or len(team.workers) == 1:
-        return TileRunner(work, dtype, rows, team, [team.first])
-    rates = {each: _rate(each, work, dtype, rows, team, samples) for each in team.workers}
-    useful = [each for each, rate in rates.items() if rate >= _LEAST_USEFUL_SHARE * max(rates.values())]
-    runner = TileRunner(work, dtype, rows, team, useful)
-    measured = ", ".join(f"{rate / 1e9:.3g} on {each.label}" for each, rate in rates.items())
-    runner.reason = f"Trials gave, in 10⁹ pixel-pulses a second, {measured}"
+    rates = measured_rates(work, dtype, rows, team, samples)
+    runner = TileRunner(work, dtype, rows, team, useful_workers(rates, team))
+    if rates:
+        measured = ", ".join(f"{rate / 1e9:.3g} on {each.label}" for each, rate in rates.items())
+        runner.reason = f"Trials gave, in 10⁹ pixel-pulses a second, {measured}"
     return runner
 
 
-def useful_rates(work: TileWork, dtype: np.dtype[Any], team: Team, samples: Samples | None) -> dict[Worker, float]:
-    """The workers for some tiles of `work`, chosen as for all of it, with their pixel-pulses a second if several."""
-    all_asked = team.way == "shared" or (team.names_one_twice and team.way == "auto")
-    small = team.automatic and work.costs(range(work.shape[0])).sum() < _WORTH_MEASURING_PIXEL_PULSES
-    if samples is None or (not all_asked and (team.way == "resident" or small)) or len(team.workers) == 1:
-        return {team.first: 1.0}
-    rates = {each: _rate(each, work, dtype, range(work.tiling.grid.shape[0]), team, samples) for each in team.workers}
-    least = 0 if all_asked else _LEAST_USEFUL_SHARE * max(rates.values())
-    return {each: rate for each, rate in rates.items() if rate >= least}
+def _takes_all(team: Team) -> bool:
+    """Whether the user asked for every worker, however slow."""
+    return team.way == "shared" or (team.names_one_twice and team.way not in ("resident", "streamed"))
+
+
+def measured_rates(
+    work: TileWork, dtype: np.dtype[Any], rows: range, team: Team, samples: Samples | None
+) -> dict[Worker, float]:
+    """Each worker's pixel-pulses a second. It is empty where the first worker will do and trials would not pay."""
+    pixel_pulses = work.costs(range(work.shape[0]))[tiles_of(work, rows)].sum()
+    is_small = team.automatic and pixel_pulses < _WORTH_MEASURING_PIXEL_PULSES and not _takes_all(team)
+    if team.way in ("resident", "streamed") or is_small or samples is None or len(team.workers) == 1:
+        return {}
+    return {each: _rate(each, work, dtype, rows, team, samples) for each in team.workers}
+
+
+def useful_workers(rates: dict[Worker, float], team: Team) -> list[Worker]:
+    least = 0 if _takes_all(team) else _LEAST_USEFUL_SHARE * max(rates.values(), default=0)
+    return [each for each, rate in rates.items() if rate >= least] or [team.first]
 
 
 def _rate(worker: Worker, work: TileWork, dtype: np.dtype[Any], rows: range, team: Team, samples: Samples) -> float:

@@ -92,3 +92,8 @@ class Worker:
             raise
         except Exception as error:
             raise DeviceFailure(self, error) from error
+
+
+def host_worker(spared_cores: int = 0) -> Worker:
+    """The CPU, for work that falls to it whichever devices were chosen."""
+    return Worker("cpu", "cpu", None, spared_cores=spared_cores)

@@ -11,9 +11,9 @@ from sarfocus._devices.cpu.resample import CpuResampling
 from sarfocus._devices.cpu.transforms import SPARE_SAMPLES, LaneTransform, LibraryTransform
 from sarfocus._devices.fusion import Move, Operation, fuse
 from sarfocus._devices.host_memory import aligned_empty
-from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import cut, spread
 from sarfocus._model.passes import Pass, Transform
+from sarfocus._model.progress import Progress
 from sarfocus._model.samples import Samples
 
 _CpuOperation: TypeAlias = CpuMove | LaneTransform | LibraryTransform | CpuResampling

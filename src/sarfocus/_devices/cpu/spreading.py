@@ -10,9 +10,9 @@ from sarfocus._devices.cpu.spread import ECHOES_SIZE, LEAD, spread_tiles, untabu
 from sarfocus._devices.cpu.tile_pixels import Scratch, new_scratch
 from sarfocus._devices.cpu.tiles import PIECES, layout_of
 from sarfocus._devices.host_memory import aligned_empty
-from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import cut, spread
 from sarfocus._devices.tile_sets import TileSet
+from sarfocus._model.progress import Progress
 from sarfocus._model.tiles import TileWork
 
 # So many pulses pay for laying out a tile, and their entries at its ranges stay in the second-level cache.

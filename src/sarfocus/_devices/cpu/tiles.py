@@ -10,9 +10,10 @@ from sarfocus._devices.cpu.project import Layout, Table, clear, project, tabulat
 from sarfocus._devices.cpu.tile_pixels import Scratch, new_scratch
 from sarfocus._devices.host_memory import aligned_empty, forget_mapped_pages
 from sarfocus._devices.pieces import Pieces
-from sarfocus._devices.protocol import Device, PreparedPass, Progress
-from sarfocus._devices.threads import cut, spread
+from sarfocus._devices.protocol import Device, PreparedPass
+from sarfocus._devices.threads import cut, cut_evenly, spread
 from sarfocus._devices.tile_sets import TileSet
+from sarfocus._model.progress import Progress, part_of, quietly
 from sarfocus._model.samples import Samples
 from sarfocus._model.tiles import MARGIN, Band, TileWork
 from sarfocus._model.tiling import Indices
@@ -72,18 +73,19 @@ class CpuTiles:
         tile_set, shares = self._tiles, cut(range(len(tiles)), max(-(-len(tiles) // self._threads), 256))
         spread(lambda _, some: clear(tile_set.records[some.start : some.stop], sink), shares, self._threads)
         pulses = work.pulses_of(tiles, pulses)
-        blocks = cut(pulses, -(-len(pulses) // -(-len(pulses) // self._block))) if pulses else []
+        blocks = cut_evenly(pulses, self._block)
         steps = [(block, *pair) for block in blocks for pair in zip(work.bands, self._compressions, strict=True)]
         for number, (block, band, compression) in enumerate(steps):
             chosen = tile_set.by_range(block, band.pulses["centre_m"][block[len(block) // 2]])
             if chosen.size:
                 table = self._table(source, block, band, compression)
-                self._project(tile_set, chosen, band, table, sink, lambda done: progress((number + done) / len(steps)))  # noqa: B023
+                report = part_of(progress, number / len(steps), 1 / len(steps))
+                self._project(tile_set, chosen, band, table, sink, report)
 
     def _table(self, source: Samples, block: range, band: Band, compression: PreparedPass) -> Table:
         rows, length = range(len(block)), band.samples + 2 * MARGIN
         profiles = self._profiles[: len(rows) * length].reshape(len(rows), length)
-        compression.run(source.crop(block, range(source.shape[1])), profiles, rows, lambda _: None)
+        compression.run(source.crop(block, range(source.shape[1])), profiles, rows, quietly)
         if self._outgrows_memory:
             forget_mapped_pages(source.parts)
         powers, parts = tuple(range(len(self._weights))), profiles.view(self._real)

@@ -1,5 +1,6 @@
 """Blocks of lines in the GPU's memory, and the streams that work on them."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,7 +47,7 @@ class Lane:
         # Back-projection's long kernels must not hold up the blocks that come next.
         self.stream = cupy.cuda.Stream(non_blocking=True, priority=-1)
         self._buffers: dict[str, Any] = {}
-        self._pinned: dict[str, NDArray[np.uint8]] = {}
+        self._pinned: NDArray[np.uint8] = np.empty(0, np.uint8)
         self._transforms: dict[tuple[int, int, np.dtype[Any]], Any] = {}
 
     def buffer(self, name: str, size: int) -> Any:
@@ -58,13 +59,13 @@ class Lane:
                 self._buffers[name] = cupy.empty(size, np.uint8)
         return self._buffers[name]
 
-    def pinned(self, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-        """An array in page-locked host memory, which crosses the link at full speed while the GPU works."""
-        size = int(np.prod(shape)) * dtype.itemsize
-        if name not in self._pinned or self._pinned[name].size < size:
+    def pinned(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+        """The lane's one buffer in page-locked host memory, through which a block goes up and then comes down."""
+        size = math.prod(shape) * dtype.itemsize
+        if self._pinned.size < size:
             self.stream.synchronize()
-            self._pinned[name] = cupyx.empty_pinned(size, np.uint8)
-        return self._pinned[name][:size].view(dtype).reshape(shape)
+            self._pinned = cupyx.empty_pinned(size, np.uint8)
+        return self._pinned[:size].view(dtype).reshape(shape)
 
     def transform(self, source: int, target: int, length: int, lines: int, dtype: np.dtype[Any], inverse: bool) -> None:
         """cuFFT of contiguous lines at one address into another, or into the same. The stream must be current."""

@@ -14,6 +14,7 @@ from sarfocus._devices.cuda.spreading import CudaSpreading
 from sarfocus._devices.cuda.tiles import CudaTiles
 from sarfocus._model.merges import Merge
 from sarfocus._model.passes import Axis, Pass, Transform
+from sarfocus._model.progress import quietly
 from sarfocus._model.samples import as_samples
 from sarfocus._model.tiles import TileWork
 from sarfocus._model.values import Array
@@ -65,6 +66,6 @@ class CudaDevice:
         """Run a tiny transform between two of our kernels. It raises if the driver, NVRTC or cuFFT is not in order."""
         ones, spectrum = np.ones((4, 2), np.complex64), np.zeros((4, 2), np.complex64)
         work = Pass(Axis.AZIMUTH, (Transform(),), gives="a spectrum")
-        self.prepare_pass(work, (4, 2), ones.dtype, 1 << 20).run(as_samples(ones), spectrum, range(2), lambda _: None)
+        self.prepare_pass(work, (4, 2), ones.dtype, 1 << 20).run(as_samples(ones), spectrum, range(2), quietly)
         if not np.allclose(spectrum, np.fft.fft(ones, axis=0)):
             raise RuntimeError("a trial transform on the GPU gave a wrong result")

@@ -7,8 +7,10 @@ template <typename Offset>
 struct Pixel {
     Offset x, y, z, square;
 
+    // LEVEL: z is known to be zero.
+    template <bool LEVEL = false>
     __device__ Offset along(Vector<Offset> slope, Offset start) const {
-        return fma(slope.x, x, fma(slope.y, y, fma(slope.z, z, start)));
+        return fma(slope.x, x, fma(slope.y, y, LEVEL ? start : fma(slope.z, z, start)));
     }
 
     __device__ Offset on(Plane<Offset> plane) const { return along(plane.slope, plane.start); }
@@ -33,19 +35,33 @@ __device__ inline Offset gained(const Leg<Offset> &leg, const Pixel<Offset> &pix
     return fma(fma(-rough, rough, fma(-2 * length, rough, gain)) * Offset(0.5), inverse, rough);
 }
 
-template <Kind KIND, typename Offset, typename AnyView>
+template <Kind KIND, bool LEVEL, typename Offset, typename AnyView>
 __device__ inline Offset angle_of(const AnyView &view, const Pixel<Offset> &pixel) {
     Offset angle = view.angle, inverse;
 #pragma unroll
     for (const Leg<Offset> &leg : view.legs) {
         if constexpr (KIND == FAR) {
-            const Offset t = pixel.along(leg.towards, leg.scale * pixel.square);
+            const Offset t = pixel.template along<LEVEL>(leg.towards, leg.scale * pixel.square);
             angle = fma(t, fma(t, leg.curve, Offset(1)), angle);
         } else {
             angle = fma(gained(leg, pixel, inverse), leg.scale, angle);
         }
     }
     return angle;
+}
+
+// Adding ROUNDER rounds to a whole number and leaves it in the low bits, at an eighth of a conversion's cost.
+template <typename Offset>
+constexpr Offset ROUNDER = sizeof(Offset) == sizeof(float) ? 12582912.0 : 6755399441055744.0;
+template <typename Offset>
+constexpr int ROUNDER_BITS = sizeof(Offset) == sizeof(float) ? 0x4B400000 : 0;
+
+// A pixel's entry, in steps from the view's plus ROUNDER_BITS, and its angle from that entry's middle.
+template <Kind KIND, bool LEVEL, typename Real, typename Offset, typename AnyView>
+__device__ inline int read_plain(const AnyView &view, const Pixel<Offset> &pixel, Real &from_middle) {
+    const Offset angle = angle_of<KIND, LEVEL>(view, pixel), rounded = fma(angle, view.entries_a_radian, ROUNDER<Offset>);
+    from_middle = fma(ROUNDER<Offset> - rounded, view.radians_an_entry, angle);
+    return sizeof(Offset) == sizeof(float) ? __float_as_int(rounded) : __double2loint(rounded);
 }
 
 // exp(j phase)
@@ -81,21 +97,14 @@ __device__ inline Read entry_at(int64 address, int index) {
 }
 
 // For a thread's pixels, when all of the tile is inside the beam and the table. Every load starts before any is used.
-template <Kind KIND, int DEGREE, typename Real, typename Offset, typename AnyView, int COUNT>
+// The view's address is less ROUNDER_BITS entries.
+template <Kind KIND, bool LEVEL, int DEGREE, typename Real, typename Offset, typename AnyView, int COUNT>
 __device__ inline void add_plain(Complex<Real> (&sums)[COUNT], const AnyView &view, const Pixel<Offset> (&pixels)[COUNT]) {
-    using Read = Entry<Real, DEGREE>;
-    // Adding this rounds to a whole number and leaves it in the low bits, at an eighth of a conversion's cost.
-    constexpr bool SINGLE = sizeof(Offset) == sizeof(float);
-    constexpr Offset ROUNDER = SINGLE ? 12582912.0 : 6755399441055744.0;
-    const int64 address = view.address - (SINGLE ? 0x4B400000 * (int64)sizeof(Read) : 0);
-    Read entries[COUNT];
+    Entry<Real, DEGREE> entries[COUNT];
     Real angles[COUNT];
 #pragma unroll
     for (int k = 0; k < COUNT; ++k) {
-        const Offset angle = angle_of<KIND>(view, pixels[k]), rounded = fma(angle, view.entries_a_radian, ROUNDER);
-        const int index = SINGLE ? __float_as_int(rounded) : __double2loint(rounded);
-        entries[k] = entry_at<Read>(address, index);
-        angles[k] = fma(ROUNDER - rounded, view.radians_an_entry, angle);
+        entries[k] = entry_at<Entry<Real, DEGREE>>(view.address, read_plain<KIND, LEVEL>(view, pixels[k], angles[k]));
     }
 #pragma unroll
     for (int k = 0; k < COUNT; ++k) accumulate<false>(sums[k], entries[k], angles[k], angles[k], Real(1));

@@ -13,9 +13,9 @@ import numpy as np
 from sarfocus._devices.cuda.blocks import Block, Lane
 from sarfocus._devices.cuda.operations import CudaOperation, LibraryTransform, prepare
 from sarfocus._devices.cuda.transfers import Downloads, Uploads
-from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import cut
 from sarfocus._model.passes import Axis, Pass
+from sarfocus._model.progress import Progress
 from sarfocus._model.samples import Samples
 from sarfocus._model.values import Array
 
@@ -23,7 +23,7 @@ _SMALLEST_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 1 << 22, 1 << 30
 # A pass that crosses the link waits for its first block and its last, so they are small. Others gain from few launches.
 _BLOCKS_OVER_THE_LINK, _LARGEST_BYTES_OVER_THE_LINK = 16, 1 << 27
 # Staging wakes its threads for each block, which costs more than those waits.
-_STAGED_BLOCKS, _LARGEST_STAGED_BYTES = 4, 1 << 28
+_SMALLEST_STAGED_BYTES, _LARGEST_STAGED_BYTES = 1 << 25, 1 << 27
 _FEWEST_BLOCKS = 4
 # A narrower strip of columns crosses the link at as little as half the speed.
 _STRIP_BYTES = 1 << 14
@@ -47,11 +47,8 @@ class CudaPass:
         self._lines, self._line_bytes = shape[1 - work.axis], max(work.lengths(self._length)) * dtype.itemsize
         # Each of cuFFT's plans has a workspace, of up to several times its block.
         room = 2 if any(isinstance(each, LibraryTransform) for each in self._operations) else 1
-        self._largest_bytes = min(
-            max(self._lines * self._line_bytes // (_FEWEST_BLOCKS * room), _SMALLEST_BLOCK_BYTES),
-            spare_bytes // (_BUFFERS_A_LANE * len(lanes) * room),
-            _LARGEST_BLOCK_BYTES,
-        )
+        self._room_bytes = min(spare_bytes // (_BUFFERS_A_LANE * len(lanes) * room), _LARGEST_BLOCK_BYTES)
+        self._usual_bytes = max(self._lines * self._line_bytes // (_FEWEST_BLOCKS * room), _SMALLEST_BLOCK_BYTES)
 
     def run(self, source: Samples, sink: Array, lines: range, progress: Progress) -> None:
         with self._gpu:
@@ -107,11 +104,12 @@ class CudaPass:
     def _block_lines(self, crosses: bool, is_staged: bool) -> int:
         if len(self._operations) == 1 and not crosses:
             return self._lines
-        lines = self._largest_bytes // self._line_bytes
-        if crosses:
-            count = _STAGED_BLOCKS if is_staged else _BLOCKS_OVER_THE_LINK
-            most = _LARGEST_STAGED_BYTES if is_staged else _LARGEST_BYTES_OVER_THE_LINK
-            small = min(self._lines * self._line_bytes // count, most)
+        size = self._usual_bytes
+        if is_staged:
+            size = min(max(size, _SMALLEST_STAGED_BYTES), _LARGEST_STAGED_BYTES)
+        elif crosses:
+            small = min(self._lines * self._line_bytes // _BLOCKS_OVER_THE_LINK, _LARGEST_BYTES_OVER_THE_LINK)
             strip = _STRIP_BYTES // self._dtype.itemsize if self._axis == Axis.AZIMUTH else 1
-            lines = min(lines, max(max(small, _SMALLEST_BLOCK_BYTES) // self._line_bytes, strip))
+            size = min(size, max(small, _SMALLEST_BLOCK_BYTES, strip * self._line_bytes))
+        lines = min(size, self._room_bytes) // self._line_bytes
         return max(1, lines) if lines < 32 else lines // 32 * 32

@@ -17,6 +17,8 @@ struct Tiles {
     void *sums;
     int64 count, planes, column_bits;
     Vector<double> steps[2];
+
+    __device__ bool are_level() const { return !planes && !steps[0].z && !steps[1].z; }
 };
 
 template <typename Offset>
@@ -117,18 +119,24 @@ __global__ void __launch_bounds__(THREADS * GROUP, (sizeof(Offset) == sizeof(flo
     for (int64 start = first; start < stop; start += THREADS) {
         const int count = min((int64)THREADS, stop - start);
         Seen &own = views[threadIdx.x];
-        if (threadIdx.x < count) see(tile, table, start + threadIdx.x, sizeof(Entry<Real, DEGREE>), window.terms > 1, own);
+        if (threadIdx.x < count) {
+            see(tile, table, start + threadIdx.x, sizeof(Entry<Real, DEGREE>), window.terms > 1, own);
+            if (own.kind == FAR || own.kind == NEAR) own.address -= ROUNDER_BITS<Offset> * (int64)sizeof(Entry<Real, DEGREE>);
+        }
         const bool all_far = __syncthreads_and(threadIdx.x >= count || own.kind == FAR);
-        if (!SWEEPS && all_far) {
+        if (!SWEEPS && !VARIED && all_far && tiles.are_level()) {
 #pragma unroll 2
-            for (int pulse = 0; pulse < count; ++pulse) add_plain<FAR, DEGREE>(sums, views[pulse], pixels);
+            for (int pulse = 0; pulse < count; ++pulse) add_plain<FAR, true, DEGREE>(sums, read_whole(views[pulse]), pixels);
+        } else if (!SWEEPS && all_far) {
+#pragma unroll 2
+            for (int pulse = 0; pulse < count; ++pulse) add_plain<FAR, false, DEGREE>(sums, read_whole(views[pulse]), pixels);
         } else {
             for (int pulse = 0; pulse < count; ++pulse) {
                 const Seen &view = views[pulse];
                 if (!SWEEPS && view.kind == NEAR) {
-                    add_plain<NEAR, DEGREE>(sums, view, pixels);
+                    add_plain<NEAR, false, DEGREE>(sums, view, pixels);
                 } else if (!SWEEPS && view.kind == FAR) {
-                    add_plain<FAR, DEGREE>(sums, view, pixels);
+                    add_plain<FAR, false, DEGREE>(sums, view, pixels);
                 } else if (view.kind == FULL) {
                     Traits<Offset> traits = {0, Offset(tile.least_sine[0]), Offset(tile.greatest_sine[0])};
 #pragma unroll

@@ -59,8 +59,6 @@ struct Run {
 template <Kind KIND, typename Real, int DEGREE, typename Offset, typename AnyView>
 __device__ inline void spread_plain(Run<Real, DEGREE> &run, const AnyView &view, const Pixel<Offset> *pixels,
                                     const Complex<Real> *values) {
-    constexpr bool SINGLE = sizeof(Offset) == sizeof(float);
-    constexpr Offset ROUNDER = SINGLE ? 12582912.0 : 6755399441055744.0;
     constexpr int AT_ONCE = 4;
     for (int start = 0; start < STAGED; start += AT_ONCE) {
         int steps[AT_ONCE];
@@ -68,9 +66,7 @@ __device__ inline void spread_plain(Run<Real, DEGREE> &run, const AnyView &view,
 #pragma unroll
         for (int k = 0; k < AT_ONCE; ++k) {
             const Pixel<Offset> pixel = pixels[start + k];
-            const Offset angle = angle_of<KIND>(view, pixel), rounded = fma(angle, view.entries_a_radian, ROUNDER);
-            steps[k] = SINGLE ? __float_as_int(rounded) - 0x4B400000 : __double2loint(rounded);
-            angles[k] = fma(ROUNDER - rounded, view.radians_an_entry, angle);
+            steps[k] = read_plain<KIND, false>(view, pixel, angles[k]) - ROUNDER_BITS<Offset>;
         }
 #pragma unroll
         for (int k = 0; k < AT_ONCE; ++k) run.add(steps[k], values[start + k], angles[k], angles[k]);

@@ -8,8 +8,8 @@ import numpy as np
 from sarfocus._devices.cuda.compiling import compiled, structure
 from sarfocus._devices.cuda.tile_sums import TileSums, uploaded
 from sarfocus._devices.pieces import Pieces
-from sarfocus._devices.protocol import Progress
 from sarfocus._devices.tile_sets import TileSet
+from sarfocus._model.progress import Progress
 from sarfocus._model.tiles import MARGIN, TileWork
 from sarfocus._model.values import Array
 
@@ -50,8 +50,8 @@ class CudaSpreading:
         with self._gpu:
             stream = cupy.cuda.get_current_stream()
             self._table.data.memset_async(0, len(pulses) * band.samples * self._sample_bytes, stream)
-            chosen, count = self._tiles.order(pulses, band.pulses["centre_m"][pulses[len(pulses) // 2]])
-            if count:
+            (chosen,) = self._tiles.orders(pulses, band.pulses["centre_m"][pulses[len(pulses) // 2]])
+            if count := len(chosen):
                 arguments = (self._tiles.argument, table, window, chosen, source)
                 self._spread((count * -(-len(pulses) // _THREADS),), (_THREADS,), arguments)
             grid = (-(-profiles.shape[1] // _THREADS), len(pulses))

@@ -21,7 +21,7 @@ from sarfocus._model.tiling import TILE_PIXELS
 from sarfocus._model.values import Array
 
 _THREADS = 256
-_PACKED_BYTES, _BAND_BYTES = 1 << 24, 1 << 28
+_PACKED_BYTES, _BAND_BYTES = 1 << 24, 1 << 26
 
 
 def uploaded(array: NDArray[Any]) -> Any:
@@ -43,11 +43,11 @@ class TileSums:
         addresses = (each.data.ptr for each in (self._records, self._details, self._sums))
         steps_m = work.tiling.steps_m.ravel().tolist()
         self.argument = structure(*addresses, count, work.tiling.planes, self._column_bits, *steps_m)
-        self._orders: dict[range, Any] = {}
+        self._orders: dict[tuple[range, bool], list[Any]] = {}
         self._chunks = cut(range(count), max(1, min(_PACKED_BYTES, spare_bytes) // (TILE_PIXELS * dtype.itemsize)))
         across, first = work.tiling.counts[1], int(tiles.tiles[0])
         is_whole_rows = first % across == count % across == 0 and np.array_equal(tiles.tiles, first + np.arange(count))
-        fitting = min(_BAND_BYTES, spare_bytes) // (across * TILE_PIXELS * dtype.itemsize)
+        fitting = min(_BAND_BYTES, spare_bytes // 2) // (across * TILE_PIXELS * dtype.itemsize)
         self._bands = cut(range(count), fitting * across) if is_whole_rows and fitting else []
 
     @cached_property
@@ -56,30 +56,39 @@ class TileSums:
 
     def clear(self, stream: Any, blocks: Sequence[range]) -> None:
         """Start a sum over these blocks of pulses."""
-        self._orders = {block: self._orders[block] for block in blocks if block in self._orders}
+        self._orders = {key: order for key, order in self._orders.items() if key[0] in blocks}
         self._sums.data.memset_async(0, self._sums.nbytes, stream)
 
-    def order(self, block: range, antenna_m: Any) -> tuple[int, int]:
-        """The address and the length of the list of the tiles that a block of pulses may see, by range."""
-        if block not in self._orders:
-            self._orders[block] = uploaded(self.tiles.by_range(block, antenna_m).astype(np.int32))
-        return self._orders[block].data.ptr, self._orders[block].size // 4
+    def orders(self, block: range, antenna_m: Any, by_band: bool = False) -> list[Any]:
+        """The tiles that a block of pulses may see, by range, as int32 on the GPU: one list, or one for each band."""
+        if (block, by_band) not in self._orders:
+            seen = self.tiles.by_range(block, antenna_m).astype(np.int32)
+            bands = self._bands if by_band and self._bands else [range(len(self.tiles.tiles))]
+            lists = (seen[(seen >= band.start) & (seen < band.stop)] for band in bands)
+            self._orders[block, by_band] = [uploaded(each).view(np.int32) for each in lists]
+        return self._orders[block, by_band]
 
-    def deliver(self, sink: Array, stream: Any, lanes: Sequence[Lane]) -> None:
-        """Write the tiles once the stream has summed them, and wait for the end."""
+    def deliver(self, sink: Array, stream: Any, lanes: Sequence[Lane], summed: Sequence[Any]) -> None:
+        """Write the tiles once the stream has summed them, and wait for the end.
+
+        `summed` may have an event for each band, which then leaves while the later ones are still at work.
+        """
         if is_on_gpu(sink):
             self._launch(range(len(self.tiles.tiles)), sink.data.ptr, sink.strides[0] // sink.itemsize, False, stream)
             stream.synchronize()
             return
-        stream.synchronize()
         if self._bands:
-            self._send_rows(sink, lanes[0])
+            self._send_rows(sink, lanes[:2], summed or [stream.record()] * len(self._bands))
         else:
+            stream.synchronize()
             self._send_packed(sink, lanes)
 
-    def _send_rows(self, sink: NDArray[Any], lane: Lane) -> None:
+    def _send_rows(self, sink: NDArray[Any], lanes: Sequence[Lane], summed: Sequence[Any]) -> None:
         downloads = Downloads(sink, Axis.RANGE)
-        for band in self._bands:
+        for number, (band, event) in enumerate(zip(self._bands, summed, strict=True)):
+            lane = lanes[number % len(lanes)]
+            downloads.finish(lane)
+            lane.stream.wait_event(event)
             first, last = self.tiles.records[[band[0], band[-1]]]
             rows = range(int(first["row"]), int(last["row"] + last["rows"]))
             block = downloads.target(lane, rows)
@@ -87,8 +96,9 @@ class TileSums:
                 band, block.address - rows.start * block.pitch * sink.itemsize, block.pitch, False, lane.stream
             )
             downloads.send(lane, rows, block)
-            downloads.finish(lane)
-        lane.stream.synchronize()
+        for number in range(len(self._bands), len(self._bands) + len(lanes)):
+            downloads.finish(lanes[number % len(lanes)])
+            lanes[number % len(lanes)].stream.synchronize()
 
     def _send_packed(self, sink: NDArray[Any], lanes: Sequence[Lane]) -> None:
         """Scattered tiles cross the link side by side, and are put in their places on the host."""
@@ -100,7 +110,7 @@ class TileSums:
                 self._unpack(staged.pop(number - len(lanes)), self._runs[number - len(lanes)], sink)
             if number < len(self._chunks):
                 chunk = self._chunks[number]
-                strip = staged[number] = lane.pinned("down", (self._shape[0], len(chunk) * self._shape[1]), self._dtype)
+                strip = staged[number] = lane.pinned((self._shape[0], len(chunk) * self._shape[1]), self._dtype)
                 address, runtime = lane.buffer("down", strip.nbytes).data.ptr, cupy.cuda.runtime
                 self._launch(chunk, address, strip.shape[1], True, lane.stream)
                 runtime.memcpyAsync(strip.ctypes.data, address, strip.nbytes, runtime.memcpyDefault, lane.stream.ptr)
@@ -128,4 +138,4 @@ class TileSums:
             for top, rows, packed, columns in runs[share]:
                 sink[top : top + rows, columns] = strip[:rows, packed]
 
-        in_threads(copy, len(runs), strip.nbytes // len(runs))
+        in_threads(copy, len(runs), strip.nbytes)

@@ -13,10 +13,11 @@ from sarfocus._devices.cuda.blocks import Lane
 from sarfocus._devices.cuda.compiling import compiled, structure
 from sarfocus._devices.cuda.tile_sums import TileSums, uploaded
 from sarfocus._devices.pieces import Pieces
-from sarfocus._devices.protocol import Device, Progress
-from sarfocus._devices.threads import cut
+from sarfocus._devices.protocol import Device
+from sarfocus._devices.threads import cut, cut_evenly
 from sarfocus._devices.tile_sets import TileSet
-from sarfocus._model.samples import Samples
+from sarfocus._model.progress import Progress, part_of, quietly
+from sarfocus._model.samples import Samples, is_on_gpu
 from sarfocus._model.tiles import MARGIN, Band, TileWork
 from sarfocus._model.tiling import TILE_PIXELS, Indices
 from sarfocus._model.values import Array
@@ -86,34 +87,46 @@ class CudaTiles:
                         slices = max(1, min(slices, self._sum_bytes // (tile_bytes * len(some))))
                         tile_set = TileSet.of(work, some, first_row, dtype)
                         self._sums.append(TileSums(work, tile_set, slices, dtype, self._sum_bytes // 16))
-                    self._sum(source, work.pulses_of(some, pulses), lambda done: progress((number + done) / len(parts)))  # noqa: B023
-                    self._sums[0].deliver(sink, self._stream, self._lanes)
+                    report = part_of(progress, number / len(parts), 1 / len(parts))
+                    summed = self._sum(source, work.pulses_of(some, pulses), not is_on_gpu(sink), report)
+                    self._sums[0].deliver(sink, self._stream, self._lanes, summed)
             finally:
                 for stream in (self._stream, *(lane.stream for lane in self._lanes)):
                     stream.synchronize()
 
-    def _sum(self, source: Samples, pulses: range, progress: Progress) -> None:
-        """Queue all the work. The host keeps two blocks ahead of the GPU."""
-        blocks, (sums,), tabulated = cut(pulses, self._block), self._sums, list[Any]()
+    def _sum(self, source: Samples, pulses: range, to_host: bool, progress: Progress) -> list[Any]:
+        """Queue all the work. The host keeps two blocks ahead of the GPU.
+
+        For the host, the last block is added to one band of rows after another. Their events are returned.
+        """
+        blocks, (sums,), tabulated, summed = cut_evenly(pulses, self._block), self._sums, list[Any](), []
         sums.clear(self._stream, blocks)
         for number, block in enumerate(blocks):
             rows = source.crop(block, range(source.shape[1]))
             for band, compression, records in zip(self._work.bands, self._compressions, self._pulses, strict=True):
-                chosen, count = sums.order(block, band.pulses["centre_m"][block[len(block) // 2]])
-                if not count:
+                by_band = to_host and block is blocks[-1] and band is self._work.bands[-1]
+                orders = sums.orders(block, band.pulses["centre_m"][block[len(block) // 2]], by_band)
+                if not any(map(len, orders)):
                     continue
                 if len(tabulated) >= len(self._profiles):
                     tabulated[-len(self._profiles)].synchronize()
                 length = band.samples + 2 * MARGIN
                 profiles = self._profiles[len(tabulated) % 2][: len(block) * length].reshape(len(block), length)
-                compression.run(rows, profiles, range(len(block)), lambda _: None)
+                compression.run(rows, profiles, range(len(block)), quietly)
                 table = self._fill_table(profiles, band, records, block)
                 tabulated.append(self._stream.record())
-                window = structure(self._window.data.ptr, len(self._work.window.polynomial))
-                grid = (-(-count // self._group), sums.slices)
-                arguments = (sums.argument, table, window, chosen, count)
-                self._project(grid, (self._threads, self._group), arguments, stream=self._stream)
+                for order in orders:
+                    self._add(table, sums, order)
+                    if by_band:
+                        summed.append(self._stream.record())
             progress(max(number - 1, 0) / len(blocks))
+        return summed
+
+    def _add(self, table: Any, sums: TileSums, order: Any) -> None:
+        if len(order):
+            window = structure(self._window.data.ptr, len(self._work.window.polynomial))
+            grid, arguments = (-(-len(order) // self._group), sums.slices), (sums.argument, table, window, order)
+            self._project(grid, (self._threads, self._group), (*arguments, len(order)), stream=self._stream)
 
     def _fill_table(self, profiles: Any, band: Band, records: Any, block: range) -> Any:
         per_sample = self._pieces.per_sample

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sarfocus._devices.cuda.blocks import Block, Lane
 from sarfocus._devices.cuda.compiling import structure
 from sarfocus._devices.cuda.factors import Coefficients
-from sarfocus._devices.cuda.staging import stage_down, stage_up
+from sarfocus._devices.cuda.staging import in_threads
 from sarfocus._model.passes import Axis
 from sarfocus._model.samples import Samples, is_on_gpu
 from sarfocus._model.values import Array
@@ -54,9 +54,11 @@ class Uploads:
                 (landing.ptr, width), (whole.address(pulses, samples), whole.pitch), width, len(pulses), lane
             )
         else:
-            stage_up(
-                lane, lambda rows, piece: source.copy_stored(pulses[rows], samples, piece), shape, dtype, landing.ptr
-            )
+            # The lane's last block may still be leaving its buffer.
+            lane.stream.synchronize()
+            staged = lane.pinned(shape, dtype)
+            in_threads(lambda rows: source.copy_stored(pulses[rows], samples, staged[rows]), len(pulses), staged.nbytes)
+            self._link.copy((landing.ptr, width), (staged.ctypes.data, width), width, len(pulses), lane)
         return self._block(landing.ptr, len(samples))
 
     def _block(self, address: int, pitch: int) -> Block:
@@ -71,10 +73,9 @@ class Downloads:
         self.in_place, self._link = is_on_gpu(sink), _Direction()
         self._sink, self._axis, self._rows = sink, axis, _Rows(sink, self.in_place)
         self._real = np.finfo(sink.dtype).dtype
-        self._pinned = not self.in_place and _is_pinned(sink)
-        self.is_staged = not self.in_place and not self._pinned
+        self.is_staged = not self.in_place and not _is_pinned(sink)
         self.is_contiguous = not self.in_place or sink.flags.c_contiguous
-        self._waiting: dict[Lane, tuple[int, NDArray[Any]]] = {}
+        self._waiting: dict[Lane, tuple[NDArray[Any], NDArray[Any]]] = {}
 
     def target(self, lane: Lane, lines: range, buffer: str = "down") -> Block:
         """Where the last kernel should write these lines: in the sink, or else in this buffer of the lane's."""
@@ -87,17 +88,21 @@ class Downloads:
 
     def send(self, lane: Lane, lines: range, block: Block) -> None:
         """Start what was written at `target` on its way to the sink."""
-        if self._pinned:
-            rows, columns = self._axis.pulses_and_samples(lines, self._sink.shape[self._axis])
-            place, width = (self._rows.address(rows, columns), self._rows.pitch), len(columns) * self._sink.itemsize
-            self._link.copy(place, (block.address, width), width, len(rows), lane)
-        elif self.is_staged:
-            self._waiting[lane] = block.address, self._sink[self._axis.block(lines)]
+        if self.in_place:
+            return
+        rows, columns = self._axis.pulses_and_samples(lines, self._sink.shape[self._axis])
+        place, width = (self._rows.address(rows, columns), self._rows.pitch), len(columns) * self._sink.itemsize
+        if self.is_staged:
+            staged = lane.pinned((len(rows), len(columns)), self._sink.dtype)
+            place, self._waiting[lane] = (staged.ctypes.data, width), (staged, self._sink[self._axis.block(lines)])
+        self._link.copy(place, (block.address, width), width, len(rows), lane)
 
     def finish(self, lane: Lane) -> None:
         """Deliver the lane's last block, if it has to be staged. Call this before the lane takes another."""
         if lane in self._waiting:
-            stage_down(lane, *self._waiting.pop(lane))
+            staged, place = self._waiting.pop(lane)
+            lane.stream.synchronize()
+            in_threads(lambda rows: np.copyto(place[rows], staged[rows]), len(place), place.nbytes)
 
 
 class _Direction:

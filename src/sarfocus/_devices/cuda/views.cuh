@@ -45,13 +45,30 @@ struct SweepTerms<Offset, ANTENNAS, true> {
 template <typename Offset, int ANTENNAS, bool BEAM, bool SWEEPS>
 struct alignas(16) View {
     Leg<Offset> legs[ANTENNAS];
-    Offset angle, entries_a_radian, radians_an_entry;
+    Offset angle;
     int64 address;
+    Offset entries_a_radian, radians_an_entry;
     int kind, base;
     Offset turns, turns_a_wrap;
     BeamTerms<Offset, BEAM> beam;
     SweepTerms<Offset, ANTENNAS, SWEEPS> sweep;
 };
+
+// A view in shared memory, read 16 bytes at a time. The compiler would read it in smaller parts, which costs 4%.
+template <typename AnyView>
+__device__ inline AnyView read_whole(const AnyView &shared) {
+    int4 words[sizeof(AnyView) / sizeof(int4)];
+    unsigned address = __cvta_generic_to_shared(&shared);
+#pragma unroll
+    for (int4 &word : words) {
+        asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(word.x), "=r"(word.y), "=r"(word.z), "=r"(word.w) : "r"(address) : "memory");
+        address += sizeof word;
+    }
+    AnyView view;
+    memcpy(&view, words, sizeof view);
+    return view;
+}
 
 template <typename Offset>
 __device__ inline Vector<Offset> scaled(Vector<double> vector, double scale) {
