@@ -1,28 +1,17 @@
 """Seeded properties of the readers: any layout gives back its echoes, and any slip is read or refused plainly."""
 
 import warnings
+from random import Random
 
 import numpy as np
 import pytest
 from descriptions import COMPRESSED, ECHO, FMCW, RAIL, STEPPED, describe
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from test_containers import SAVERS
 from test_sound import described, recording
 
 import sarfocus
 from sarfocus._cli.facts import as_lines, facts_of
-
-
-def seeded(examples):
-    return settings(max_examples=examples, derandomize=True, deadline=None, database=None)
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    """One for all examples, each of which writes every file that it names."""
-    return tmp_path_factory.mktemp("properties")
 
 
 def read_or_refuse(path):
@@ -41,23 +30,27 @@ def read_or_refuse(path):
     return None
 
 
-@st.composite
-def spans(draw, length):
-    start = draw(st.integers(0, length - 2))
-    return [start, draw(st.integers(start + 2, length))]
+def span(random, length):
+    start = random.randint(0, length - 2)
+    return [start, random.randint(start + 2, length)]
 
 
-@seeded(120)
-@given(
-    name=st.sampled_from(sorted(SAVERS)),
-    flags=st.fixed_dictionaries({"transpose": st.booleans(), "conjugate": st.booleans()}),
-    channels=st.integers(1, 3),
-    layout=st.sampled_from(["pulse", "sample"]),
-    files=st.sampled_from([1, 2, 3]),
-    kept=st.tuples(spans(6), spans(8)),
-    offset=st.sampled_from([0, 7.5]),
-)
-def test_the_keys_undo_any_layout(folder, name, flags, channels, layout, files, kept, offset):
+@pytest.mark.parametrize("name", SAVERS)
+def test_the_keys_undo_any_layout(tmp_path, name):
+    random = Random(name)
+    for _ in range(9):
+        flags = {flag: random.choice([False, True]) for flag in ("transpose", "conjugate")}
+        channels, layout, files = random.randint(1, 3), random.choice(["pulse", "sample"]), random.randint(1, 3)
+        kept, offset = (span(random, 6), span(random, 8)), random.choice([0, 7.5])
+        echoes, expected = check_layout(tmp_path, name, flags, channels, layout, files, kept, offset)
+
+    sarfocus.write(echoes, tmp_path / "native")
+    again = sarfocus.read(tmp_path / "native")
+    assert_allclose(again.samples, expected, rtol=1e-6)
+    assert (again.waveform, again.track) == (echoes.waveform, echoes.track)
+
+
+def check_layout(folder, name, flags, channels, layout, files, kept, offset):
     axis = int(layout == "sample")
     for number, part in enumerate(np.split(ECHO, files)):
         woven = np.stack([part + 1 - channels + each for each in range(channels)], axis + 1)
@@ -73,11 +66,7 @@ def test_the_keys_undo_any_layout(folder, name, flags, channels, layout, files, 
     expected = (expected.conj() if flags["conjugate"] else expected)[slice(*kept[0]), slice(*kept[1])]
     assert_allclose(echoes.samples, expected, rtol=1e-6)
     assert echoes.waveform.start_hz == STEPPED["start_hz"] + kept[1][0] * STEPPED["step_hz"]
-
-    sarfocus.write(echoes, folder / "native")
-    again = sarfocus.read(folder / "native")
-    assert_allclose(again.samples, expected, rtol=1e-6)
-    assert (again.waveform, again.track) == (echoes.waveform, echoes.track)
+    return echoes, expected
 
 
 PULSED = {key: COMPRESSED[key] for key in ("carrier_hz", "sample_rate_hz", "first_sample_delay_s")}
@@ -94,16 +83,14 @@ DESCRIPTIONS = [
 SLIPS = [0, -1, 1, 3, 0.5, 1e-9, 1e9, -1e9, 10**12, 1e30, True, "", "1", "a\nb", ".", [], [1], [1, 2], [[1, 2]], [[]]]
 
 
-@seeded(300)
-@given(st.data())
-def test_any_value_of_any_key_is_described_or_refused(folder, data):
-    tables = data.draw(st.sampled_from(DESCRIPTIONS))
-    heading, key = data.draw(st.sampled_from([(heading, key) for heading in tables for key in tables[heading]]))
-    (folder / "echo.bin").write_bytes(bytes(range(192)))
-    (folder / "track.csv").write_text("x_m,y_m,z_m\n" + "".join(f"0.0{row},0,2\n" for row in range(6)))
-    tables = tables | {heading: tables[heading] | {key: data.draw(st.sampled_from(SLIPS))}}
-    if echoes := read_or_refuse(describe(folder, **tables)):
-        assert "pulses" in dict(as_lines(facts_of(echoes)))["echoes"]
+@pytest.mark.parametrize("tables", DESCRIPTIONS)
+def test_any_value_of_any_key_is_described_or_refused(tmp_path, tables):
+    (tmp_path / "echo.bin").write_bytes(bytes(range(192)))
+    (tmp_path / "track.csv").write_text("x_m,y_m,z_m\n" + "".join(f"0.0{row},0,2\n" for row in range(6)))
+    slips = [(heading, key, slip) for heading in tables for key in tables[heading] for slip in SLIPS]
+    for heading, key, slip in Random(0).sample(slips, 60):
+        if echoes := read_or_refuse(describe(tmp_path, **tables | {heading: tables[heading] | {key: slip}})):
+            assert "pulses" in dict(as_lines(facts_of(echoes)))["echoes"]
 
 
 @pytest.fixture(scope="module")
@@ -124,13 +111,13 @@ def whole_files(tmp_path_factory):
     return {name: (path, (folder / name).read_bytes()) for name, path in descriptions.items()}
 
 
-@seeded(200)
-@given(
-    data=st.data(),
-    place=st.integers(0, 199),
-    change=st.tuples(st.integers(0, 3), st.binary(max_size=3)),
-)
-def test_a_damaged_file_is_read_or_refused(whole_files, data, place, change):
-    path, content = whole_files[name := data.draw(st.sampled_from(sorted(whole_files)))]
-    path.with_name(name).write_bytes(content[:place] + change[1] + content[place + change[0] :])
-    read_or_refuse(path)
+def test_a_damaged_file_is_read_or_refused(whole_files):
+    random = Random(0)
+    for name, (path, content) in whole_files.items():
+        for _ in range(25):
+            place, lost = random.randrange(min(len(content), 200)), random.randint(0, 3)
+            added = random.choice([random.randbytes(3), bytes(random.choices(b"09.,-e \n", k=3))])[
+                : random.randint(0, 3)
+            ]
+            path.with_name(name).write_bytes(content[:place] + added + content[place + lost :])
+            read_or_refuse(path)

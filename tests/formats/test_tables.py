@@ -1,7 +1,8 @@
+from contextlib import suppress
+from random import Random
+
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from sarfocus import InputError
@@ -19,39 +20,33 @@ def saved(tmp_path_factory):
     return save
 
 
-@settings(max_examples=150, derandomize=True, deadline=None, database=None)
-@given(
-    seed=st.integers(0, 99),
-    marks=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", " .", " ,", "|."]),
-    form=st.sampled_from(["%r", "%.17e", "%.17E", '"%r"', " %r"]),
-    ending=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
-    title=st.sampled_from(["", "\ufeff", "Flight 3, east leg\n\n", "# 1 2 3\n", "sep=;\n"]),
-    names=st.sampled_from([("x_m", "y_m", "z_m"), ("X_M", "Y_M", "Z_M"), ("x (m)", "y [m]", "Z (m)")]),
-)
-def test_a_table_reads_the_same_however_it_is_saved(saved, seed, marks, form, ending, title, names):
-    values = np.random.default_rng(seed).normal(size=(4, 3)) * [1e-7, 1, 1e5]
-    rows = [names, *([(form % value).replace(".", marks[1]) for value in row] for row in values.tolist())]
-    path = saved(title + ending.join(marks[0].join(row) for row in rows))
-    assert_array_equal(read_samples_table(path), values)
-    table = read_table(path, ("x_m", "y_m"))
-    assert table.names == ["x_m", "y_m", "z_m"]
-    assert_array_equal(table.column(2).values, values[:, 2])
+@pytest.mark.parametrize("marks", [",.", ";.", ";,", "\t.", "\t,", " .", " ,", "|."])
+def test_a_table_reads_the_same_however_it_is_saved(saved, marks):
+    random = Random(marks)
+    for seed in range(20):
+        form = random.choice(["%r", "%.17e", "%.17E", '"%r"', " %r"])
+        ending = random.choice(["\n", "\r\n", "\r", "\n\n"])
+        title = random.choice(["", "\ufeff", "Flight 3, east leg\n\n", "# 1 2 3\n", "sep=;\n"])
+        names = random.choice([("x_m", "y_m", "z_m"), ("X_M", "Y_M", "Z_M"), ("x (m)", "y [m]", "Z (m)")])
+        values = np.random.default_rng(seed).normal(size=(4, 3)) * [1e-7, 1, 1e5]
+        rows = [names, *([(form % value).replace(".", marks[1]) for value in row] for row in values.tolist())]
+        path = saved(title + ending.join(marks[0].join(row) for row in rows))
+        assert_array_equal(read_samples_table(path), values)
+        table = read_table(path, ("x_m", "y_m"))
+        assert table.names == ["x_m", "y_m", "z_m"]
+        assert_array_equal(table.column(2).values, values[:, 2])
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
-@given(st.lists(st.sampled_from([*'01,.;-e"j#| \t\n\n', "x_m", "nan"]), max_size=25).map("".join))
-def test_any_text_is_read_or_refused_plainly(saved, text):
-    path = saved(text)
-    for read in (
-        lambda: read_samples_table(path),
-        lambda: read_column(path, 2, "gain_db").values,
-        lambda: read_table(path, ["x_m"]).column(0).values,
-    ):
-        try:
-            values = read()
-        except InputError:
-            continue
-        assert values.size > 0
+def test_any_text_is_read_or_refused_plainly(saved):
+    random = Random(0)
+    for _ in range(300):
+        path = saved("".join(random.choices([*'01,.;-e"j#| \t\n\n', "x_m", "nan"], k=random.randint(0, 25))))
+        with suppress(InputError):
+            assert read_samples_table(path).size > 0
+        with suppress(InputError):
+            assert read_column(path, 2, "gain_db").values.size == 2
+        with suppress(InputError):
+            assert read_table(path, ["x_m"]).column(0).values.size > 0
 
 
 @pytest.mark.parametrize(
