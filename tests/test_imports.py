@@ -23,17 +23,9 @@ LEVELS = {part: level for level, parts in enumerate(LAYERS) for part in parts}
 HEAVY = {"cupy", "dask", "h5py", "matplotlib", "numba", "numpy", "rasterio", "sarkit", "scipy", "skrf"}
 
 
-def statements(node):
-    """As `ast.walk`, without the expressions, which are most of the nodes and hold no import."""
-    yield node
-    for child in ast.iter_child_nodes(node):
-        if not isinstance(child, ast.expr):
-            yield from statements(child)
-
-
 def imported_parts(source):
     """The parts of sarfocus that the source imports, at its top or inside a function."""
-    for node in statements(ast.parse(source)):
+    for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.ImportFrom):
             assert node.level == 0, "imports are absolute"
             modules = [f"{node.module}.{alias.name}" for alias in node.names]

@@ -41,10 +41,10 @@ def read_terrain(text: str | None) -> "tuple[float | Floats | Path | None, Path 
         return float(text), None
     except ValueError:
         path = Path(text)
-    if not path.is_file():
-        raise InputError(f"--terrain takes a height such as 12.5, a GeoTIFF or a .npy, and there is no file {path}.")
     if path.suffix.lower() in (".tif", ".tiff"):
         return path, path
+    if not path.is_file():
+        raise InputError(f"--terrain takes a height such as 12.5, a GeoTIFF or a .npy, and there is no file {path}.")
     # A memory map takes only .npy, and never a pickle.
     with reading(path), parsing("a .npy array of heights"):
         return checked_array("terrain", open_memmap(path, mode="r"), None, None), path
