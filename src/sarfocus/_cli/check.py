@@ -1,4 +1,4 @@
-"""`sarfocus info --check`: the other ways to read a description's files, and the findings as JSON's values and text."""
+"""`sarfocus info --check`: what may be changed in a description, and the search's findings in the user's terms."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""What `info` knows of a file: as JSON's values, and as lines of text made from those."""
+"""What `info` says of a file: a dict that is printed as JSON, and the lines of text that are made from it."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -128,5 +128,6 @@ def _axis_text(axis: Facts) -> str:
 
 
 def _prefixed(value: float, unit: str, digits: int) -> str:
+    """As in "9.6 GHz". The prefix suits the rounded value, so that 999.9 kB becomes 1 MB."""
     thousands = sum(float(f"{value:.{digits}g}") >= 1000**power for power in range(1, 5))
     return f"{value / 1000**thousands:.{digits}g} {' kMGT'[thousands].strip()}{unit}"

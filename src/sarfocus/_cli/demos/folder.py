@@ -36,5 +36,6 @@ def claimed(folder: Path, *names: str) -> Iterator[list[Path]]:
 
 
 def _entry(path: Path) -> str:
+    """A line of the record: the file's hash and its name."""
     with path.open("rb") as file:
         return f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {path.name}"
