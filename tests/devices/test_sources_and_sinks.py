@@ -84,6 +84,17 @@ def test_many_blocks_between_any_two_memories(request, cupy, transforms, axis, s
     assert reported == sorted(reported)
 
 
+@pytest.mark.parametrize("memory", ["pinned", "host"])
+def test_rows_are_carried_to_a_wider_scene_on_cuda_and_back(cupy, memory):
+    work, rows = along(Axis.RANGE, Take(0, LENGTH)), noise(LINES, LENGTH).astype(np.complex64)
+    scene, back = cupy.zeros((LINES, LENGTH + 9), np.complex64), placed(cupy, np.zeros_like(rows), memory)
+    carrier = prepared("cuda", work, rows.shape, spare_bytes=1 << 19)
+    carrier.run(as_samples(placed(cupy, rows, memory)), scene[:, :LENGTH], range(LINES), lambda _: None)
+    carrier.run(as_samples(scene[:, :LENGTH]), back, range(LINES), lambda _: None)
+    assert np.array_equal(scene.get(), np.pad(rows, ((0, 0), (0, 9))))
+    assert np.array_equal(back, rows)
+
+
 @axes
 def test_pageable_memory_reaches_cuda_in_many_pieces(cupy, axis, monkeypatch):
     monkeypatch.setattr("sarfocus._devices.cuda.staging._SMALLEST_PIECE_BYTES", 10_000)

@@ -40,6 +40,9 @@ class Card:
     def page_locked(self, array):
         return nullcontext()
 
+    def is_page_locked(self, array):
+        return False
+
     def allocate(self, shape, dtype):
         self._take(np.prod(shape) * dtype.itemsize)
         return np.full(shape, np.nan, dtype)

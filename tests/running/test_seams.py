@@ -67,6 +67,12 @@ def test_clutter_comes_through_the_seams(way, width_deg, caplog):
     assert error_db(image.pixels, whole) < -90
 
 
+@pytest.mark.parametrize("way", ["strips", "split"])
+def test_the_recorded_options_repeat_an_image_with_seams(way):
+    first = sarfocus.focus(clutter(), algorithm="chirp-scaling", devices="cpu", way=way, memory="40MB")
+    assert np.array_equal(sarfocus.focus(clutter(), like=first, **first._provenance.options).pixels, first.pixels)
+
+
 def test_strips_beyond_the_recording_are_dark():
     options = {"devices": "cpu", "azimuth": (-2000, 900), "window": "hann"}
     strips, whole = chirp_scaled(clutter(), way="strips", **options), chirp_scaled(clutter(), **options)

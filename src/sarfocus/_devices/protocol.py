@@ -1,5 +1,6 @@
 """What the runner asks of a device. A CPU is a device like any other."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -82,6 +83,15 @@ class Device(Protocol):
 
     def page_locked(self, array: Array) -> AbstractContextManager[None]:
         """While this lasts, a contiguous array of the host's crosses the link at full speed. Its contents are lost."""
+
+    def is_page_locked(self, array: Array) -> bool:
+        """Whether an array of the host's crosses the link at full speed."""
+
+    def start_copy(self, source: Array, target: Array) -> Callable[[], None]:
+        """Copy between the device and page-locked memory, beside any other work. The result waits for the end.
+
+        The arrays have one shape and type, and their rows are contiguous. Copies end in the order of their start.
+        """
 
     def prepare_pass(self, work: Pass, shape: tuple[int, int], dtype: np.dtype[Any], spare_bytes: int) -> PreparedPass:
         """Make ready a pass over an array of this shape, computing in complex `dtype`, with scratch space that fits."""

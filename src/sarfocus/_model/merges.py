@@ -80,9 +80,9 @@ class FactorisedWork(TileWork):
     def rows_together(self) -> int:
         return self.levels[0].patches.shape[0]
 
-    def costs(self, pulses: range) -> NDArray[np.int64]:
+    def costs(self, pulses: range, tiles: Indices | None = None) -> NDArray[np.int64]:
         """Few pulses cost nearly as much as all, since they are merged into as many nodes."""
-        return super().costs(range(len(self.levels[-1].nodes) if pulses else 0))
+        return super().costs(range(len(self.levels[-1].nodes) if pulses else 0), tiles)
 
 
 def echo_places(work: TileWork, points_m: Floats, pulses: Indices) -> tuple[Floats, Floats]:

@@ -79,15 +79,21 @@ class TileWork:
         """Bands of fewer rows than this repeat each other's work."""
         return self.tiling.tile_shape[0]
 
-    def costs(self, pulses: range) -> NDArray[np.int64]:
-        """[tile]: the pixel-pulses that these pulses spend on each tile."""
+    @cached_property
+    def _extents(self) -> NDArray[np.int64]:
+        """[3, tile]: the first pulse, the stop pulse and the pixels, which are slow to pick out of the records."""
         records = self.tiling.records
-        seen = np.minimum(records["stop_pulse"], pulses.stop) - np.maximum(records["first_pulse"], pulses.start)
-        return np.asarray(np.maximum(seen, 0) * records["rows"] * records["columns"] * len(self.bands))
+        return np.array([records["first_pulse"], records["stop_pulse"], records["rows"] * records["columns"]])
+
+    def costs(self, pulses: range, tiles: Indices | None = None) -> NDArray[np.int64]:
+        """The pixel-pulses that these pulses spend on each of these tiles, or on each of all."""
+        first, stop, pixels = self._extents if tiles is None else self._extents.take(tiles, axis=1)
+        seen = np.minimum(stop, pulses.stop) - np.maximum(first, pulses.start)
+        return np.asarray(np.maximum(seen, 0) * pixels * len(self.bands))
 
     def pulses_of(self, tiles: Indices, pulses: range) -> range:
         """Those of these pulses that may see any of these tiles."""
-        first, stop = (self.tiling.records[name][tiles] for name in ("first_pulse", "stop_pulse"))
+        first, stop = self._extents[:2].take(tiles, axis=1)
         if not (seen := first < stop).any():
             return range(0)
         return range(max(int(first[seen].min()), pulses.start), min(int(stop[seen].max()), pulses.stop))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from sarfocus._algorithms.grid_faults import past_ranges
+from sarfocus._algorithms.grid_faults import grid_faults, past_ranges
 from sarfocus._algorithms.looks import look_at
 from sarfocus._algorithms.work import PassWork
 from sarfocus._model.samples import Samples
@@ -21,7 +21,10 @@ class PassJob:
     @cached_property
     def warnings(self) -> list[str]:
         acquisition, grid = self.request.acquisition, self.request.grid
-        fault = past_ranges(look_at(acquisition, grid), grid, self.request.real_samples)
+        looks, real_samples = look_at(acquisition, grid), self.request.real_samples
+        if not looks.seen.size:
+            return self.work.warnings + grid_faults(looks, grid, real_samples)
+        fault = past_ranges(looks, grid, real_samples)
         return self.work.warnings + ([fault] if fault else [])
 
     @property

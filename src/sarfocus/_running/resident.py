@@ -1,15 +1,15 @@
 """Runs passes on one device, with the scene resident there.
 
 Every pass works in place on one array, large enough for each shape that the scene takes. That array is the image itself
-whenever it can be. On a GPU the transfers overlap the first pass and the last, where those work along rows. Strips of
-columns would cross some hosts' links at half speed, so a pass down columns has its rows carried by a pass of their own.
+whenever it can be. On a GPU the transfers overlap the first pass and the last. Where those run down columns, that takes
+pinned complex arrays. Any others have their rows carried by a pass of their own, which stages and decodes them.
 """
 
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from contextlib import contextmanager
+
+import numpy as np
 
 from sarfocus._devices.host_memory import aligned_empty
 from sarfocus._devices.threads import cut
@@ -21,22 +21,13 @@ from sarfocus._model.values import Array
 from sarfocus._running.account import Account
 from sarfocus._running.budget import check_fits
 from sarfocus._running.courses import Course, Stage, copying, spare_bytes
+from sarfocus._running.crossings import down_in_strips, turn, up_in_strips
 from sarfocus._running.finite import check_finite
 from sarfocus._running.jobs import Runner
 from sarfocus._running.team import Team
 from sarfocus._running.workers import Worker
 
 _DELIVERY_BYTES, _AMPLE_SPARE_BYTES, _AMPLE_STAGING_BYTES = 1 << 25, 1 << 29, 1 << 32
-_directions: defaultdict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
-
-
-def _turn(worker: Worker, direction: str, crosses: bool) -> AbstractContextManager[Any]:
-    """One scene at a time goes each way over a GPU's link.
-
-    Two that shared a direction would arrive together and leave together. Taking turns puts one's way up beside the
-    other's way down.
-    """
-    return _directions[worker.name, direction] if crosses and not worker.is_host else nullcontext()
 
 
 class Residence:
@@ -57,21 +48,36 @@ class Residence:
             return []
         return [Stage(self._worker, Course((copying(shape[1]),), shape, self._course.dtype), 0, self._spare)]
 
+    def _takes_strips(self, carrier: list[Stage], array: object) -> bool:
+        """Whether this array can do without the pass that would carry its rows."""
+        with self._worker.guarded():
+            return bool(carrier) and isinstance(array, np.ndarray) and self._worker.device.is_page_locked(array)
+
     def __call__(self, samples: Samples, pixels: Array | Sink, account: Account, progress: Progress) -> None:
         worker, course = self._worker, self._course
         direct, to_host = is_array(pixels), not is_on_gpu(pixels)
         at_home = direct and to_host == worker.is_host
-        work = pixels if at_home and course.in_place else worker.space(course.work_shape, course.dtype)
-        stages = self._way_up * (not samples.on_gpu) + self._stages + self._way_down * (direct and to_host)
+        work: Array = pixels if at_home and course.in_place else worker.space(course.work_shape, course.dtype)
+        recording = samples.whole_complex(course.dtype)
+        strips_up = self._takes_strips(self._way_up, recording)
+        strips_down = self._takes_strips(self._way_down, pixels) and len(self._stages) > 1
+        way_up = [] if samples.on_gpu or strips_up else self._way_up
+        stages = way_up + self._stages + (self._way_down if direct and to_host and not strips_down else [])
         source, last, share = samples, len(stages) - 1, 1 / (len(stages) + (not direct))
         for number, stage in enumerate(stages):
             rows, columns = stage.shape_after
             up, down = number == 0 and not samples.on_gpu, number == last and direct and to_host
-            sink = pixels if number == last and direct else work[:rows, :columns]  # type: ignore[index]
-            with _turn(worker, "up", up), _turn(worker, "down", down):
-                stage.run(source, sink, stage.lines, account, part_of(progress, number * share, share), (up, down))
+            sink: Array = pixels if number == last and direct else work[:rows, :columns]
+            report = part_of(progress, number * share, share)
+            if up and strips_up:
+                up_in_strips(worker, stage, recording, work[: len(samples), : samples.shape[1]], sink, account, report)
+            elif down and strips_down:
+                down_in_strips(worker, stage, source, work[:rows, :columns], sink, account, report)
+            else:
+                with turn(worker, "up", up), turn(worker, "down", down):
+                    stage.run(source, sink, stage.lines, account, report, (up, down))
             source = as_samples(sink)
-        check_finite(sink[len(sink) // 2])  # type: ignore[index, arg-type]
+        check_finite(sink[len(sink) // 2])
         if not direct:
             self._deliver(sink, pixels, account, part_of(progress, 1 - share, share))
 

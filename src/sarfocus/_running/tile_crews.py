@@ -43,7 +43,7 @@ class Order:
 
     @property
     def costs(self) -> Floats:
-        return self.work.costs(self.pulses)[self.tiles].astype(np.float64)
+        return self.work.costs(self.pulses, self.tiles).astype(np.float64)
 
     def shares(self, speeds: Floats, schedule: Schedule) -> list["Order"]:
         """One for each worker. It may be empty."""

@@ -173,7 +173,7 @@ def measured_rates(
     work: TileWork, dtype: np.dtype[Any], rows: range, team: Team, samples: Samples | None
 ) -> dict[Worker, float]:
     """Each worker's pixel-pulses a second. It is empty where the first worker will do and trials would not pay."""
-    pixel_pulses = work.costs(range(work.shape[0]))[tiles_of(work, rows)].sum()
+    pixel_pulses = work.costs(range(work.shape[0]), tiles_of(work, rows)).sum()
     is_small = team.automatic and pixel_pulses < _WORTH_MEASURING_PIXEL_PULSES and not _takes_all(team)
     if team.way in ("resident", "streamed") or is_small or samples is None or len(team.workers) == 1:
         return {}
@@ -199,5 +199,5 @@ def _rate(worker: Worker, work: TileWork, dtype: np.dtype[Any], rows: range, tea
         pulses, started = seen[max(0, (len(seen) - count) // 2) :][:count], time.perf_counter()
         projection.form(samples, pixels, band, pulses, quietly)
         if (seconds := time.perf_counter() - started) > _TRIAL_SECONDS or count >= len(seen):
-            return max(float(work.costs(pulses)[tiles].sum()), 1.0) / seconds
+            return max(float(work.costs(pulses, tiles).sum()), 1.0) / seconds
         count *= 4

@@ -19,12 +19,12 @@ from sarfocus._algorithms.stationary_phase import STEEPEST_SINE
 from sarfocus._algorithms.swath import cosine, distance_ahead_m
 from sarfocus._algorithms.uneven_pulses import pulse_azimuths_m
 from sarfocus._algorithms.work import PassWork, Shortfall
-from sarfocus._devices.protocol import Progress
 from sarfocus._model.acquisition import window_m
 from sarfocus._model.adjoints import adjoint
 from sarfocus._model.errors import InputError
 from sarfocus._model.grids import Grid, GroundGrid, RadarGrid
 from sarfocus._model.passes import Multiply
+from sarfocus._model.progress import Progress
 from sarfocus._model.samples import Samples, as_samples
 from sarfocus._model.sinks import Sink
 from sarfocus._model.tracks import OrbitTrack, RailTrack, StraightTrack

@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 
 from sarfocus._devices.choice import device_names
-from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import core_count, cut, spread
 from sarfocus._formats.descriptions.scene import read_scene, scene_of
 from sarfocus._formats.reading import naming
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError, notices
+from sarfocus._model.progress import Progress, part_of, quietly
 from sarfocus._model.samples import Encoding, Samples
 from sarfocus._model.scene import Scene
 from sarfocus._model.waveforms import Fmcw
 from sarfocus._running.budget import check_fits
-from sarfocus._running.courses import part_of, quietly
 from sarfocus._running.finite import NotFinite
 from sarfocus._running.team import Team
 from sarfocus._simulation.illumination import Illumination, illumination

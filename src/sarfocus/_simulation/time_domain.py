@@ -15,18 +15,18 @@ from numpy.typing import NDArray
 
 from sarfocus._algorithms.backprojection import backprojection
 from sarfocus._devices.host_memory import aligned_empty
-from sarfocus._devices.protocol import Progress
 from sarfocus._devices.threads import cut
 from sarfocus._model.adjoints import adjoint
 from sarfocus._model.grids import Grid
 from sarfocus._model.passes import Multiply
+from sarfocus._model.progress import Progress, part_of, quietly
 from sarfocus._model.samples import as_samples
 from sarfocus._model.sinks import Sink
 from sarfocus._model.tiles import MARGIN
 from sarfocus._model.tiling import TILE_PIXELS
 from sarfocus._model.windows import Window
 from sarfocus._running.budget import check_fits
-from sarfocus._running.courses import part_of, quietly, spare_bytes
+from sarfocus._running.courses import spare_bytes
 from sarfocus._running.team import Team
 from sarfocus._simulation.gain import echo_energy
 from sarfocus._simulation.illumination import Illumination

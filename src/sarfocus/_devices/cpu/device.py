@@ -1,5 +1,6 @@
 """The host's cores as a device."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -33,6 +34,13 @@ class CpuDevice:
 
     def page_locked(self, array: NDArray[Any]) -> AbstractContextManager[None]:
         return nullcontext()
+
+    def is_page_locked(self, array: NDArray[Any]) -> bool:
+        return False
+
+    def start_copy(self, source: NDArray[Any], target: NDArray[Any]) -> Callable[[], None]:
+        target[...] = source
+        return lambda: None
 
     def prepare_pass(self, work: Pass, shape: tuple[int, int], dtype: np.dtype[Any], spare_bytes: int) -> CpuPass:
         return CpuPass(work, shape, dtype, spare_bytes, self.threads, self._scratch)

@@ -12,7 +12,7 @@ from sarfocus._devices.cpu.transforms import SPARE_SAMPLES, LaneTransform, Libra
 from sarfocus._devices.fusion import Move, Operation, fuse
 from sarfocus._devices.host_memory import aligned_empty
 from sarfocus._devices.threads import cut, spread
-from sarfocus._model.passes import Pass, Transform
+from sarfocus._model.passes import Axis, Pass, Transform
 from sarfocus._model.progress import Progress
 from sarfocus._model.samples import Samples
 
@@ -49,8 +49,8 @@ class CpuPass:
             self._operations.append(self._prepare(operation, length))
             copies.append(isinstance(operation, Move) and operation.is_copy)
             length = self._operations[-1].length
-        # Our transform reads and writes the scene itself.
-        for end, inner in ((0, 1), (-1, -2)):
+        # Our transform reads and writes the scene itself, but a copy writes columns faster, in wider strips.
+        for end, inner in ((0, 1), (-1, -2)) if work.axis == Axis.RANGE else ((0, 1),):
             if copies[end] and isinstance(self._operations[inner], LaneTransform):
                 del self._operations[end]
 

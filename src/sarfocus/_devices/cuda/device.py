@@ -1,5 +1,6 @@
 """One NVIDIA GPU as a device."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -12,6 +13,7 @@ from sarfocus._devices.cuda.page_locks import page_locked
 from sarfocus._devices.cuda.passes import CudaPass
 from sarfocus._devices.cuda.spreading import CudaSpreading
 from sarfocus._devices.cuda.tiles import CudaTiles
+from sarfocus._devices.cuda.transfers import is_pinned, start_copy
 from sarfocus._model.merges import Merge
 from sarfocus._model.passes import Axis, Pass, Transform
 from sarfocus._model.progress import quietly
@@ -31,6 +33,7 @@ class CudaDevice:
         with self.gpu:
             self.description = cupy.cuda.runtime.getDeviceProperties(index)["name"].decode()
             self.lanes = [Lane() for _ in range(_LANES)]
+            self._copies = cupy.cuda.Stream(non_blocking=True)
 
     def free_bytes(self) -> int:
         """What the card has free and CuPy's pool holds unused, within any limit set on that pool."""
@@ -45,6 +48,14 @@ class CudaDevice:
 
     def page_locked(self, array: Array) -> AbstractContextManager[None]:
         return page_locked(array, self.gpu)
+
+    def is_page_locked(self, array: Array) -> bool:
+        with self.gpu:
+            return is_pinned(array)
+
+    def start_copy(self, source: Array, target: Array) -> Callable[[], None]:
+        with self.gpu:
+            return start_copy(source, target, self._copies)
 
     def prepare_pass(self, work: Pass, shape: tuple[int, int], dtype: np.dtype[Any], spare_bytes: int) -> CudaPass:
         with self.gpu:

@@ -1,21 +1,17 @@
 """Page-locks host memory that already exists, which takes a twentieth of the time of allocating it locked."""
 
-import mmap
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import cupy
-import numpy as np
 from numpy.typing import NDArray
 
-from sarfocus._devices.host_memory import file_mapping
-from sarfocus._devices.threads import core_count, cut, spread
+from sarfocus._devices.host_memory import file_mapping, touch_pages
 
 _runtime = cupy.cuda.runtime
 _UNREGISTERED = 0  # cudaMemoryTypeUnregistered
 _FOR_EVERY_GPU = 1  # cudaHostRegisterPortable
-_BYTES_A_TOUCH = 1 << 25
 
 
 @contextmanager
@@ -25,9 +21,7 @@ def page_locked(array: NDArray[Any], gpu: Any) -> Iterator[None]:
     with gpu:
         if file_mapping(array) is None and _runtime.pointerGetAttributes(address).type == _UNREGISTERED:
             # Left to the driver, fresh pages would be brought in by one thread.
-            memory = array.reshape(-1).view(np.uint8)
-            parts = cut(range(len(memory)), _BYTES_A_TOUCH)
-            spread(lambda _, part: memory[part.start : part.stop : mmap.PAGESIZE].fill(0), parts, core_count())
+            touch_pages(array)
             with suppress(_runtime.CUDARuntimeError):
                 _runtime.hostRegister(address, array.nbytes, _FOR_EVERY_GPU)
                 locked = True

@@ -23,10 +23,10 @@ _SMALLEST_BLOCK_BYTES, _LARGEST_BLOCK_BYTES = 1 << 22, 1 << 30
 # A pass that crosses the link waits for its first block and its last, so they are small. Others gain from few launches.
 _BLOCKS_OVER_THE_LINK, _LARGEST_BYTES_OVER_THE_LINK = 16, 1 << 27
 # Staging wakes its threads for each block, which costs more than those waits.
-_SMALLEST_STAGED_BYTES, _LARGEST_STAGED_BYTES = 1 << 25, 1 << 27
+_STAGED_BYTES = 1 << 27
 _FEWEST_BLOCKS = 4
 # A narrower strip of columns crosses the link at as little as half the speed.
-_STRIP_BYTES = 1 << 14
+_STRIP_BYTES = 1 << 15
 # A block goes to and fro between two buffers. The third is room for cuFFT's workspace.
 _BUFFERS, _BUFFERS_A_LANE = ("other", "up"), 3
 
@@ -58,23 +58,35 @@ class CudaPass:
             is_plain = source.encoding.is_plain and source.stored_dtype == self._real and not source.is_real
             operations = self._needed(is_plain and uploads.is_contiguous, downloads.is_contiguous)
             crossings = (not uploads.in_place) + (not downloads.in_place)
-            blocks = cut(lines, self._block_lines(crossings > 0, uploads.is_staged or downloads.is_staged))
+            only_carries = is_plain and crossings == 1 and source.on_gpu == uploads.in_place
+            if only_carries and self._axis == Axis.RANGE and all(each.is_copy for each in operations):
+                operations = []
+            blocks = cut(lines, self._block_lines(len(operations), uploads, downloads))
             lanes = self._lanes[: min(len(blocks), max(2, 1 + crossings))]
             try:
                 for number, block in enumerate(blocks):
                     lane = lanes[number % len(lanes)]
                     with lane.stream:
                         downloads.finish(lane)
-                        scratch = self._queue(operations[:-1], lane, uploads.fetch(lane, block), block, _BUFFERS)
-                        target = downloads.target(lane, block, _BUFFERS[(len(operations) - 1) % 2])
-                        operations[-1](lane, scratch, target, block)
-                        downloads.send(lane, block, target)
+                        self._take_through(operations, lane, block, uploads, downloads)
                     progress(number / len(blocks))
                 for number in range(len(blocks), len(blocks) + len(lanes)):
                     downloads.finish(lanes[number % len(lanes)])
             finally:
                 for lane in lanes:
                     lane.stream.synchronize()
+
+    def _take_through(
+        self, operations: list[CudaOperation], lane: Lane, lines: range, uploads: Uploads, downloads: Downloads
+    ) -> None:
+        """With no operations, the lines cross the link straight from their place on the card, or into it."""
+        if not operations:
+            result = uploads.fetch(lane, lines, downloads.target(lane, lines) if downloads.in_place else None)
+        else:
+            scratch = self._queue(operations[:-1], lane, uploads.fetch(lane, lines), lines, _BUFFERS)
+            result = downloads.target(lane, lines, _BUFFERS[(len(operations) - 1) % 2])
+            operations[-1](lane, scratch, result, lines)
+        downloads.send(lane, lines, result)
 
     def run_block(self, lane: Lane, source: Block, target: Block, lines: range, is_plain: bool) -> None:
         """Queue one block on the lane's stream, which must be current. `source` and `target` may be the same memory."""
@@ -101,15 +113,18 @@ class CudaPass:
             block = scratch
         return block
 
-    def _block_lines(self, crosses: bool, is_staged: bool) -> int:
-        if len(self._operations) == 1 and not crosses:
+    def _block_lines(self, operations: int, uploads: Uploads, downloads: Downloads) -> int:
+        crossing_bytes = max(uploads.line_bytes, downloads.line_bytes)
+        if len(self._operations) == 1 and not crossing_bytes:
             return self._lines
-        size = self._usual_bytes
-        if is_staged:
-            size = min(max(size, _SMALLEST_STAGED_BYTES), _LARGEST_STAGED_BYTES)
-        elif crosses:
-            small = min(self._lines * self._line_bytes // _BLOCKS_OVER_THE_LINK, _LARGEST_BYTES_OVER_THE_LINK)
+        size, line_bytes = self._usual_bytes, self._line_bytes
+        if uploads.is_staged or downloads.is_staged:
+            # A single operation has no scratch space, so only what crosses takes room.
+            size = min(size, _STAGED_BYTES) if operations > 1 else _STAGED_BYTES
+            line_bytes = line_bytes if operations > 1 else crossing_bytes
+        elif crossing_bytes:
+            small = min(self._lines * line_bytes // _BLOCKS_OVER_THE_LINK, _LARGEST_BYTES_OVER_THE_LINK)
             strip = _STRIP_BYTES // self._dtype.itemsize if self._axis == Axis.AZIMUTH else 1
-            size = min(size, max(small, _SMALLEST_BLOCK_BYTES, strip * self._line_bytes))
-        lines = min(size, self._room_bytes) // self._line_bytes
+            size = min(size, max(small, _SMALLEST_BLOCK_BYTES, strip * line_bytes))
+        lines = min(size, self._room_bytes) // line_bytes
         return max(1, lines) if lines < 32 else lines // 32 * 32

@@ -1,34 +1,53 @@
 """Copies between pageable and pinned host memory, on several threads.
 
-Pageable memory by itself would cross the link at a fifth of the speed. The threads only copy, one piece each. If they
-queued their own transfers they would mostly wait for the interpreter's lock, which every call into CUDA hands over.
+Pageable memory by itself would cross the link at a fifth of the speed. A block takes a millisecond or two, so what
+counts is how seldom the interpreter's lock changes hands. The threads therefore only copy, and make no call into CUDA,
+and they are fed by plain queues: an executor's futures took half as long again.
 """
 
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import cache
+from queue import SimpleQueue
 
 from sarfocus._devices.threads import core_count, cut
 
-_SMALLEST_PIECE_BYTES = 1 << 21
-_MOST_THREADS = 16
+_SMALLEST_PIECE_BYTES, _MOST_THREADS = 1 << 21, 16
 
 
 def in_threads(work: Callable[[slice], object], count: int, total_bytes: int) -> None:
     """Call `work` for even pieces of `count` items, on the staging threads and on this one."""
     threads = max(1, min(core_count(), _MOST_THREADS, total_bytes // _SMALLEST_PIECE_BYTES))
-    own, *others = (slice(each.start, each.stop) for each in cut(range(count), -(-count // threads)))
-    helpers = [_stagers(os.getpid()).submit(work, piece) for piece in others]
-    try:
-        work(own)
-    finally:
-        wait(helpers)
-    for each in helpers:
-        each.result()
+    pieces = cut(range(count), -(-count // threads))
+    waiting, outcomes = list(pieces), SimpleQueue[BaseException | None]()
+
+    def serve() -> None:
+        with suppress(IndexError):
+            while piece := waiting.pop():
+                try:
+                    work(slice(piece.start, piece.stop))
+                    outcomes.put(None)
+                except BaseException as error:
+                    outcomes.put(error)
+
+    for stager in _stagers(os.getpid())[: len(pieces) - 1]:
+        stager.put(serve)
+    serve()
+    if errors := [each for each in (outcomes.get() for _ in pieces) if each is not None]:
+        raise errors[0]
 
 
 @cache
-def _stagers(process: int) -> ThreadPoolExecutor:
-    """Threads that outlive a block, which is staged in less time than they take to start. A fork gets its own."""
-    return ThreadPoolExecutor(_MOST_THREADS - 1, thread_name_prefix="sarfocus-staging")
+def _stagers(process: int) -> list[SimpleQueue[Callable[[], None]]]:
+    """The queues of threads that outlive a block, since they take longer to start. A fork gets its own."""
+
+    def run(tasks: SimpleQueue[Callable[[], None]]) -> None:
+        while True:
+            tasks.get()()
+
+    queues = [SimpleQueue[Callable[[], None]]() for _ in range(_MOST_THREADS - 1)]
+    for each in queues:
+        threading.Thread(target=run, args=(each,), name="sarfocus-staging", daemon=True).start()
+    return queues

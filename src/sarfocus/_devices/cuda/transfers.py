@@ -4,6 +4,7 @@ The link is the slowest part of a job, so stored integers cross it as they are. 
 to directly, and any other is staged.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import cupy
@@ -25,7 +26,7 @@ _PINNED_MEMORY = 1  # cudaMemoryTypeHost
 class Uploads:
     """in_place: whether kernels read the source where it lies. Otherwise blocks land in the lane's buffer "up".
 
-    is_contiguous: whether a block of whole rows has no gaps.
+    is_contiguous: whether a block of whole rows has no gaps. line_bytes: what a line brings over the link.
     """
 
     def __init__(self, source: Samples, axis: Axis, dtype: np.dtype[Any]) -> None:
@@ -34,32 +35,35 @@ class Uploads:
         self._coefficients = Coefficients(dtype)
         self._encoding = None if source.encoding.is_plain else structure(*self._coefficients.encoding(source.encoding))
         whole = source.whole()
-        self._whole = _Rows(whole, self._on_gpu) if whole is not None and (self._on_gpu or _is_pinned(whole)) else None
+        self._whole = _Rows(whole, self._on_gpu) if whole is not None and (self._on_gpu or is_pinned(whole)) else None
         self.in_place, self._link = self._on_gpu and self._whole is not None, _Direction()
         self.is_staged = not self._on_gpu and self._whole is None
+        self.line_bytes = 0 if self.in_place else source.shape[axis] * self._sample_bytes
         self.is_contiguous = not self.in_place or whole.flags.c_contiguous  # type: ignore[union-attr]
 
-    def fetch(self, lane: Lane, lines: range) -> Block:
-        """Where these lines will be once the lane's stream gets to them. That stream must be current."""
+    def fetch(self, lane: Lane, lines: range, into: Block | None = None) -> Block:
+        """Where these lines will be once the lane's stream gets to them. That stream must be current.
+
+        Lines of the host's land `into` that place, if one is given.
+        """
         source, whole = self._source, self._whole
         pulses, samples = self._axis.pulses_and_samples(lines, source.shape[self._axis])
         if whole and self.in_place:
             return self._block(whole.address(pulses, samples), whole.pitch // self._sample_bytes)
         shape, width = (len(pulses), len(samples), source.components), len(samples) * self._sample_bytes
-        landing, dtype = lane.buffer("up", len(pulses) * width).data, source.stored_dtype
+        into = into or self._block(lane.buffer("up", len(pulses) * width).data.ptr, len(samples))
+        landing, dtype = (into.address, into.pitch * self._sample_bytes), source.stored_dtype
         if self._on_gpu:
-            source.copy_stored(pulses, samples, cupy.ndarray(shape, dtype, landing))
+            source.copy_stored(pulses, samples, cupy.ndarray(shape, dtype, lane.buffer("up", 0).data))
         elif whole:
-            self._link.copy(
-                (landing.ptr, width), (whole.address(pulses, samples), whole.pitch), width, len(pulses), lane
-            )
+            self._link.copy(landing, (whole.address(pulses, samples), whole.pitch), width, len(pulses), lane)
         else:
             # The lane's last block may still be leaving its buffer.
             lane.stream.synchronize()
             staged = lane.pinned(shape, dtype)
             in_threads(lambda rows: source.copy_stored(pulses[rows], samples, staged[rows]), len(pulses), staged.nbytes)
-            self._link.copy((landing.ptr, width), (staged.ctypes.data, width), width, len(pulses), lane)
-        return self._block(landing.ptr, len(samples))
+            self._link.copy(landing, (staged.ctypes.data, width), width, len(pulses), lane)
+        return into
 
     def _block(self, address: int, pitch: int) -> Block:
         source = self._source
@@ -67,13 +71,14 @@ class Uploads:
 
 
 class Downloads:
-    """in_place: whether kernels write the sink where it lies. is_contiguous: as for `Uploads`."""
+    """in_place: whether kernels write the sink where it lies. is_contiguous, line_bytes: as for `Uploads`."""
 
     def __init__(self, sink: Array, axis: Axis) -> None:
         self.in_place, self._link = is_on_gpu(sink), _Direction()
         self._sink, self._axis, self._rows = sink, axis, _Rows(sink, self.in_place)
         self._real = np.finfo(sink.dtype).dtype
-        self.is_staged = not self.in_place and not _is_pinned(sink)
+        self.is_staged = not self.in_place and not is_pinned(sink)
+        self.line_bytes = 0 if self.in_place else sink.shape[axis] * sink.itemsize
         self.is_contiguous = not self.in_place or sink.flags.c_contiguous
         self._waiting: dict[Lane, tuple[NDArray[Any], NDArray[Any]]] = {}
 
@@ -87,7 +92,7 @@ class Downloads:
         return Block(address, len(columns), along_rows, self._real)
 
     def send(self, lane: Lane, lines: range, block: Block) -> None:
-        """Start what was written at `target` on its way to the sink."""
+        """Start these lines on their way from `block` to the sink."""
         if self.in_place:
             return
         rows, columns = self._axis.pulses_and_samples(lines, self._sink.shape[self._axis])
@@ -95,7 +100,7 @@ class Downloads:
         if self.is_staged:
             staged = lane.pinned((len(rows), len(columns)), self._sink.dtype)
             place, self._waiting[lane] = (staged.ctypes.data, width), (staged, self._sink[self._axis.block(lines)])
-        self._link.copy(place, (block.address, width), width, len(rows), lane)
+        self._link.copy(place, (block.address, block.pitch * self._sink.itemsize), width, len(rows), lane)
 
     def finish(self, lane: Lane) -> None:
         """Deliver the lane's last block, if it has to be staged. Call this before the lane takes another."""
@@ -112,27 +117,39 @@ class _Direction:
         self._free: Any = None
 
     def copy(self, target: tuple[int, int], source: tuple[int, int], width: int, rows: int, lane: Lane) -> None:
-        """`target` and `source` are each an address and a pitch. All but `rows` count bytes."""
         if self._free is not None:
             lane.stream.wait_event(self._free)
-        if target[1] == source[1] == width:
-            _runtime.memcpyAsync(target[0], source[0], width * rows, _runtime.memcpyDefault, lane.stream.ptr)
-        else:
-            _runtime.memcpy2DAsync(*target, *source, width, rows, _runtime.memcpyDefault, lane.stream.ptr)
-        self._free = lane.stream.record(cupy.cuda.Event(disable_timing=True))
+        self._free = _copy(target, source, width, rows, lane.stream)
+
+
+def start_copy(source: Array, target: Array, stream: Any) -> Callable[[], None]:
+    """As `Device.start_copy`."""
+    ends = (_Rows(each, is_on_gpu(each)) for each in (target, source))
+    to, origin = ((each.start, each.pitch) for each in ends)
+    wait: Callable[[], None] = _copy(to, origin, source.shape[1] * source.itemsize, len(source), stream).synchronize
+    return wait
+
+
+def _copy(target: tuple[int, int], source: tuple[int, int], width: int, rows: int, stream: Any) -> Any:
+    """Queue it, and give the event of its end. `target` and `source` are each an address and a pitch, in bytes."""
+    if target[1] == source[1] == width:
+        _runtime.memcpyAsync(target[0], source[0], width * rows, _runtime.memcpyDefault, stream.ptr)
+    else:
+        _runtime.memcpy2DAsync(*target, *source, width, rows, _runtime.memcpyDefault, stream.ptr)
+    return stream.record(cupy.cuda.Event(disable_timing=True))
 
 
 class _Rows:
     """The addresses in an array whose rows are contiguous."""
 
     def __init__(self, array: Array, on_gpu: bool) -> None:
-        self._start = array.data.ptr if on_gpu else array.ctypes.data
+        self.start = array.data.ptr if on_gpu else array.ctypes.data
         self._step = array.itemsize * (array.shape[2] if array.ndim == 3 else 1)
         self.pitch = max(array.strides[0], array.shape[1] * self._step)
 
     def address(self, rows: range, columns: range) -> int:
-        return int(self._start + rows.start * self.pitch + columns.start * self._step)
+        return int(self.start + rows.start * self.pitch + columns.start * self._step)
 
 
-def _is_pinned(array: NDArray[Any]) -> bool:
+def is_pinned(array: NDArray[Any]) -> bool:
     return bool(_runtime.pointerGetAttributes(array.ctypes.data).type == _PINNED_MEMORY)
