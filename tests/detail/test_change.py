@@ -18,6 +18,7 @@ from sarfocus._running.comparison import compare_images, compare_recordings
 
 COUNT, SIDE, NOISE, TURN_RAD = 320, 384, 10 ** (-15 / 20), 0.7
 CAME, LEFT, PATCH, STAYED = np.array([[20.1, -30.3], [-25.2, 10.4], [15.0, 25.0], [-10.0, -20.0]])
+HILL = np.pad(np.ones((SIDE - 2, SIDE - 2)), 1)
 OPTIONS = {"grid": scenes.grid(SIDE), "window": "taylor", "devices": "cpu"}
 
 
@@ -84,6 +85,17 @@ def test_nothing_is_found_between_noisy_looks():
     assert compare_images(image(3), image(3)).places == []
 
 
+@pytest.mark.parametrize(("move_m", "cells"), [((0.07, 0, 0), "0.1"), ((0, 0.2, 0), "0.3")])
+def test_a_track_that_is_off_draws_a_warning(move_m, cells):
+    """With the window a resolution cell is about 0.55 m. The fringes are those of a baseline."""
+    moved = replace(look(4), track=replace(look(4).track, positions_m=look(4).track.positions_m + move_m))
+    after = sarfocus.focus(moved, algorithm="fast-backprojection", **OPTIONS)
+    with pytest.warns(sarfocus.AccuracyWarning, match=f"not registered.* about {cells}"):
+        compare_images(image(3), replace(after, pixels=after.pixels * np.exp(0.15j * np.arange(SIDE))))
+    with pytest.warns(sarfocus.AccuracyWarning, match="not registered"):
+        compare_recordings(look(3), moved, OPTIONS)
+
+
 def test_a_shadow_is_no_change_though_it_is_incoherent():
     noises = [image(seed).pixels - image(other).pixels for seed, other in ((1, 3), (2, 4))]
     lit = np.ones((SIDE, SIDE), np.float32)
@@ -121,6 +133,7 @@ def test_the_command_writes_maps_a_picture_and_a_list(tmp_path):
         (lambda: look(4), (), "is an image and"),
         (lambda: sarfocus.Image(image(4).pixels[1:, 1:], scenes.grid(SIDE - 1)), (), "The grids differ"),
         (lambda: replace(image(4), grid=replace(image(4).grid, terrain=2.0)), (), "lie up to 2 m apart"),
+        (lambda: sarfocus.Image(image(4).pixels, replace(image(4).grid, terrain=HILL)), (), "differ in terrain"),
         (lambda: replace(image(4), pixels=0 * image(4).pixels), (), "No pixel holds an echo"),
         (lambda: sarfocus.focus(look(4), detail="auto", **OPTIONS), (), "coarse tiles"),
         (lambda: image(4), ("--x=0:1",), "--x is for recordings"),

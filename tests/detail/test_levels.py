@@ -61,6 +61,18 @@ def test_none_of_200_targets_is_missed_and_refined_tiles_are_exact(device):
     assert (focus(scenes.echoes(scenes.clutter(count, 2)), side, device, detail="auto").levels == 1).mean() < 0.04
 
 
+@pytest.mark.parametrize(("step_m", "side", "most_refined"), [(0.04, 640, 0.1), (0.02, 200, 1), (0.25, 1, 1)])
+def test_a_target_is_found_on_a_grid_so_fine_that_it_fills_its_tiles(step_m, side, most_refined):
+    axis = (np.arange(side) - side // 2) * step_m
+    plan = sarfocus.plan(scenes.echoes(np.zeros((96, 96))), x=axis, y=axis, detail="auto", devices="cpu")
+    for seed in range(8):
+        row, column = np.random.default_rng(seed).integers(side, size=2)
+        target = scenes.points(96, axis[None, [column, row]], 10 ** (25 / 20))
+        refined = plan(scenes.clutter(96, seed) + target).levels == 1
+        assert refined[row, column]
+        assert refined.mean() <= most_refined
+
+
 def test_doubtful_tiles_get_a_closer_look_first(device):
     count, side = 640, 448
     places_m = np.random.default_rng(0).uniform(-55, 55, (250, 2))

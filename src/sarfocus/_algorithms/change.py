@@ -24,6 +24,8 @@ Marks = NDArray[np.bool_]
 
 _PATCH, _PATCHES_AN_AXIS = 64, 6
 _PIXELS_FOR_MEDIANS = 100_000
+# The side of a patch in which an offset is measured.
+_PATCH_WINDOWS = 6
 # Neighbouring pixels are correlated, which gives a mean a longer tail than its variance suggests.
 _TAIL = 0.7
 # Less than this share of the power is never a change, however little noise there is.
@@ -105,10 +107,7 @@ def cell(pixels: NDArray[Any]) -> tuple[Floats, float]:
 
     A spectrum S of n bins that is flat over 1/c of them has n·ΣS²/(ΣS)² = c. Speckle doubles that in single bins.
     """
-    tops, lefts = (
-        np.unique(np.linspace(0, max(size - _PATCH, 0), _PATCHES_AN_AXIS).astype(int)) for size in pixels.shape
-    )
-    patches = np.array([pixels[top : top + _PATCH, left : left + _PATCH] for top in tops for left in lefts], complex)
+    patches = np.array([pixels[each] for each in _patches(pixels.shape, (_PATCH, _PATCH))], complex)
     spectra = np.abs(scipy.fft.fft2(patches[np.abs(patches).max(axis=(1, 2)) > 0])) ** 2
     if not len(spectra):
         return np.ones(2), 1.0
@@ -118,6 +117,42 @@ def cell(pixels: NDArray[Any]) -> tuple[Floats, float]:
 
     sides = np.array([spread(spectra.sum(axis=2)), spread(spectra.sum(axis=1))])
     return sides, max(float(sides.prod()), spread(spectra.reshape(len(spectra), -1)) / 2)
+
+
+def _patches(shape: tuple[int, ...], sides: tuple[int, int]) -> list[tuple[slice, slice]]:
+    """The indices of some patches with these sides, spread evenly over an image."""
+    tops, lefts = (
+        np.unique(np.linspace(0, max(size - side, 0), _PATCHES_AN_AXIS).astype(int))
+        for size, side in zip(shape, sides, strict=True)
+    )
+    return [np.s_[top : top + sides[0], left : left + sides[1]] for top in tops for left in lefts]
+
+
+def offset_cells(before: NDArray[Any], after: NDArray[Any], local: Means) -> float:
+    """How far apart the images lie in a third of the scene or more, in resolution cells. It holds up to about one.
+
+    An offset of d cells tilts the phase of the cross spectrum, so that its two halves differ by π·d. Fringes are taken
+    out first. A patch counts as registered unless its offset is over three standard errors.
+    """
+    offsets, (rows, columns) = [], local.window
+    for patch in _patches(before.shape, (_PATCH_WINDOWS * rows, _PATCH_WINDOWS * columns)):
+        level = after[patch] * np.exp(-1j * np.angle(local.cross[patch]))
+        first, second = scipy.fft.fft2(np.array([before[patch], level], complex))
+        cross = second * first.conj()
+        if not cross.any():
+            continue
+        coherence = min(abs(cross.sum()) / np.linalg.norm(first) / np.linalg.norm(second), 1)
+        looks = local.looks * cross.size / (rows * columns)
+        tilt = math.hypot(_between_halves(cross.sum(axis=1)), _between_halves(cross.sum(axis=0)))
+        offsets.append(tilt / math.pi * (tilt * coherence > 3 * math.sqrt(2 * (1 - coherence**2) / looks)))
+    return float(np.quantile(offsets, 2 / 3)) if offsets else 0.0
+
+
+def _between_halves(spectrum: NDArray[Any]) -> float:
+    """The phase of the upper half of a band less that of the lower, in radians, wherever its middle lies."""
+    turns = np.exp(2j * np.pi * np.arange(len(spectrum)) / len(spectrum))
+    upper = (turns * np.conj(np.abs(spectrum) @ turns)).imag > 0
+    return float(np.angle(spectrum[upper].sum() * spectrum[~upper].sum().conj()))
 
 
 def means(before: NDArray[Any], after: NDArray[Any], cells: tuple[Floats, float], looks: float) -> Means:

@@ -14,7 +14,7 @@ from numpy.polynomial import chebyshev
 
 from sarfocus._algorithms.backprojection import backprojection, track_bounds_aperture
 from sarfocus._algorithms.bands import bands
-from sarfocus._algorithms.looks import look_at
+from sarfocus._algorithms.looks import Looks, look_at
 from sarfocus._algorithms.spectra import fast_length
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.errors import InputError
@@ -24,7 +24,7 @@ from sarfocus._model.placement import points_m
 from sarfocus._model.scene import pulses_in_beam, ranges_m
 from sarfocus._model.sight import beam_limits
 from sarfocus._model.tiles import TileWork
-from sarfocus._model.tiling import Indices
+from sarfocus._model.tiling import TILE_PIXELS, Indices
 from sarfocus._model.values import Floats
 from sarfocus._model.waveforms import Compressed, Fmcw, Pulsed
 from sarfocus._model.windows import Window
@@ -61,6 +61,7 @@ class Coarse:
 
     passes: from that grid to the fine one. The first runs down the columns, and the second along the rows.
     blind: [tile row, tile column] of the fine tiles, those that lie mostly outside the shortened aperture.
+    cells: about how many of this level's resolution cells a fine tile holds.
     """
 
     work: TileWork
@@ -68,13 +69,17 @@ class Coarse:
     samples: range
     passes: tuple[Pass, Pass]
     blind: Any
+    cells: float
     _reach: tuple[Any, Any]
 
     def tiles_for(self, wanted: Any) -> Indices:
         """The coarse tiles that the fine tiles `wanted` [tile row, tile column] are interpolated from."""
         if wanted.all():
             return self.work.tiles
-        return np.flatnonzero(self._reach[0] @ wanted.astype(np.float32) @ self._reach[1].T)
+        # A product of matrices would wake BLAS's threads, which then spin on the cores that stage the samples.
+        for reach in self._reach:
+            wanted = np.array([wanted[near].any(axis=0) for near in reach]).T
+        return np.flatnonzero(wanted)
 
 
 @dataclass(frozen=True)
@@ -96,8 +101,8 @@ def coarse(fine: TileWork, level: float, window: Window, dtype: np.dtype[Any], r
     else:
         samples = _middle(samples, level, _FEWEST_SAMPLES, "samples a pulse")
     acquisition = whole.crop(pulses, samples)
-    by_pulse = np.ones(whole.pulses)
-    if fine.tiling.has_beam and not track_bounds_aperture(look_at(whole, grid), grid):
+    by_pulse, looks = np.ones(whole.pulses), look_at(whole, grid)
+    if fine.tiling.has_beam and not track_bounds_aperture(looks, grid):
         acquisition = _narrowed(acquisition, fine, level)
     else:
         pulses = _middle(pulses, level, _FEWEST_PULSES, "pulses")
@@ -123,7 +128,14 @@ def coarse(fine: TileWork, level: float, window: Window, dtype: np.dtype[Any], r
         _overlaps(each, work.tiling.tile_shape[axis], fine.tiling.tile_shape[axis], fine.tiling.counts[axis])
         for axis, each in enumerate((down, across))
     )
-    return Coarse(work, pulses, samples, _onto_fine_grid(fine, carrier, down, across), blind, (first, second))
+    passes, cells = _onto_fine_grid(fine, carrier, down, across), TILE_PIXELS * _cells_a_pixel(looks) / level**2
+    return Coarse(work, pulses, samples, passes, blind, cells, (first, second))
+
+
+def _cells_a_pixel(looks: Looks) -> float:
+    """At full resolution: the area of a point's spectrum, up to all that the pixels hold."""
+    areas = np.minimum(np.ptp(looks.cycles_a_pixel(), axis=2), 1).prod(axis=1)
+    return float(np.median(areas)) if areas.size else 1.0
 
 
 def _onto_fine_grid(fine: TileWork, carrier: Floats, down: _Sampling, across: _Sampling) -> tuple[Pass, Pass]:
@@ -245,8 +257,8 @@ def _interpolation(sampling: _Sampling, size: int) -> tuple[Step, ...]:
 
 
 def _overlaps(sampling: _Sampling, coarse_tile: int, fine_tile: int, fine_count: int) -> Any:
-    """[coarse tile, fine tile] along one axis: 1 where the first is within the interpolator's reach of the second."""
+    """[coarse tile, fine tile] along one axis: whether the first is within the interpolator's reach of the second."""
     starts = sampling.places[::coarse_tile, None] - sampling.lead
     stops = starts + (coarse_tile - 1) * sampling.step + 2 * sampling.lead
     fine = np.arange(fine_count) * fine_tile
-    return ((starts <= fine + fine_tile - 1) & (stops >= fine)).astype(np.float32)
+    return (starts <= fine + fine_tile - 1) & (stops >= fine)

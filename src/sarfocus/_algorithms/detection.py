@@ -23,6 +23,8 @@ _TARGET, _MARGIN = 10 ** (25 / 20), 3.9 / math.sqrt(2)
 _DARKER = 1.15
 # Ground this much brighter than the scene's median is no longer taken for clutter, so targets cannot mask each other.
 _BRIGHTEST_CLUTTER = 2.0
+# Among this many resolution cells, a target raises the mean amplitude only a little.
+_LEAST_CELLS = 36
 # How many pixels are searched at once.
 _HOST_PIXELS, _GPU_PIXELS = 1 << 17, 1 << 26
 _HIGHEST_LEVEL, _MOST_LEVELS = 32, 8
@@ -55,8 +57,25 @@ def _whole_and_rest(values: Array, size: int) -> list[tuple[int, Array]]:
     return whole + ([(count, values[None, count * size :])] if len(values) % size else [])
 
 
-def clutter(means: Floats) -> Floats:
-    """The rms amplitude about each tile, from the tiles' mean amplitudes. A median passes over those with targets."""
+def clutter(means: Floats, cells: float) -> Floats:
+    """The rms amplitude about each tile, from the mean amplitudes of tiles of so many resolution `cells`.
+
+    On a fine grid a target fills whole tiles, so they are pooled into blocks first. An image of under nine blocks has
+    no clutter to tell a target from. It gets zero, over which everything stands.
+    """
+    if means.size * cells < 9 * _LEAST_CELLS:
+        return np.zeros(means.shape)
+    if cells >= _LEAST_CELLS:
+        return _around(means)
+    side = math.ceil(math.sqrt(_LEAST_CELLS / cells))
+    rows, columns = (np.arange(count) * max(count // side, 1) // count for count in means.shape)
+    blocks = rows[:, None] * (columns[-1] + 1) + columns
+    pooled = np.bincount(blocks.ravel(), means.ravel()) / np.bincount(blocks.ravel())
+    return np.asarray(_around(pooled.reshape(rows[-1] + 1, -1)).ravel()[blocks])
+
+
+def _around(means: Floats) -> Floats:
+    """The rms amplitude about each block, from their mean amplitudes. A median passes over those with targets."""
     # The median of three down the columns, and then along the rows.
     around = means
     for _ in range(2):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from sarfocus._algorithms.change import Background, Map, Means, Place, cell, changed_cells, means, places
+from sarfocus._algorithms.change import Background, Map, Means, Place, cell, changed_cells, means, offset_cells, places
 from sarfocus._algorithms.detection import COARSEST
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import AccuracyWarning, InputError, notices, warn
@@ -25,6 +25,9 @@ _LOOKS, _COARSE_LOOKS = 49, 25
 _FALSE_PLACES, _FALSE_SUSPICION = 1e-3, 1e-4
 # Past these shares of the power, a coarse look would miss changes, and any look misses disturbed ground.
 _NOISY, _INCOHERENT = 0.3, 0.55
+# From about this offset on, the edges of very bright points pass for changes.
+_MOST_OFFSET_CELLS = 0.04
+_SAME_PLACE_M = 1e-3
 _GRID_OPTIONS = ("grid", "x", "y", "angle", "range", "azimuth", "terrain")
 
 
@@ -49,8 +52,11 @@ def compare_images(before: Image, after: Image) -> Comparison:
     if background.share > _INCOHERENT:
         warn(
             f"The two are hardly coherent anywhere (about {1 - background.share:.2f}), so disturbed ground cannot be "
-            "found, and only strong changes of amplitude are. Check that they share their band, angles and terrain."
+            "found, and the places listed may be false. Check that they are registered, and that they share their "
+            "band, angles and terrain."
         )
+    else:
+        _warn_of_offset(offset_cells(before.pixels, after.pixels, local))
     changed = local.changed(background, _FALSE_PLACES / local.cross.size)
     return Comparison(before, after, local.maps(), places(local, background, changed), local.window)
 
@@ -83,6 +89,7 @@ def compare_recordings(
     if background.share > _NOISY:
         notices.info("The coarse images are too unlike to say where to look, so all is formed at full resolution.")
         return compare_images(*again([[1]]))
+    _warn_of_offset(COARSEST * offset_cells(first.pixels, second.pixels, rough))
     suspect = rough.changed(background, _FALSE_SUSPICION)
     suspect |= changed_cells(first.pixels, second.pixels, rough, background, _FALSE_SUSPICION / 10)
     # A short aperture says nothing of the ground that only its missing ends saw.
@@ -115,6 +122,14 @@ def _means(before: Image, after: Image, looks: float) -> Means:
     return local
 
 
+def _warn_of_offset(cells: float) -> None:
+    if cells > _MOST_OFFSET_CELLS:
+        warn(
+            f"The two are not registered: they lie about {cells:.2f} resolution cells apart, so bright points may "
+            "pass for changes, and true changes may be missed. Check both tracks, range_offset_m and the terrain."
+        )
+
+
 def _warn_of_unlike_focusing(before: Image, after: Image) -> None:
     if before._provenance is None or after._provenance is None:
         return
@@ -140,6 +155,10 @@ def _check_one_grid(before: Image, after: Image) -> None:
         raise InputError(
             f"The grids differ. One is {describe_grid(first)}. The other is {describe_grid(second)}. {remedy}"
         )
+    for name in ("terrain", "centre_m"):
+        one, other = getattr(first, name, None), getattr(second, name, None)
+        if one is not None and other is not None and (apart_m := np.abs(one - other).max()) > _SAME_PLACE_M:
+            raise InputError(f"The grids differ in {name}, so their pixels lie up to {apart_m:.3g} m apart. {remedy}")
     if before._provenance is None or after._provenance is None:
         return
     points = []

@@ -155,7 +155,7 @@ class DetailRunner(Runner):
         self._form(COARSEST, levels > 1, samples, image, account, progress)
         with self._on_lead():
             peaks, means = peaks_and_means(image, tiling.tile_shape)
-        background, blind = clutter(means), job.coarse_levels[COARSEST].blind
+        background, blind = clutter(means, job.coarse_levels[COARSEST].cells), job.coarse_levels[COARSEST].blind
         levels[blind | (peaks > threshold(COARSEST) * background)] = 1
         doubtful = (levels == 1) & ~blind & (peaks < threshold(BETWEEN) * background)
         if self._pays(job.coarse_levels[BETWEEN], doubtful):
@@ -169,10 +169,10 @@ class DetailRunner(Runner):
 
     def _pays(self, between: Coarse, doubtful: Any) -> bool:
         """Whether a closer look costs less than it saves, if it clears two doubtful tiles in three."""
-        saved = self._work.costs(range(self._work.shape[0]))[doubtful.ravel()].sum() * 2 / 3
+        saved = self._work.costs(range(self._work.shape[0]), np.flatnonzero(doubtful)).sum() * 2 / 3
         cost = PIXELS_A_SAMPLE * len(between.pulses) * len(between.samples) + _A_PIXEL * math.prod(self._shape)
         return bool(
-            cost < saved and cost + between.work.costs(between.pulses)[between.tiles_for(doubtful)].sum() < saved
+            cost < saved and cost + between.work.costs(between.pulses, between.tiles_for(doubtful)).sum() < saved
         )
 
     def _form(
