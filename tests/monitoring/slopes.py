@@ -39,7 +39,7 @@ def write_site(folder, monitor="interval_s = 300", points=(), alarm=None, patter
 
 
 def hann_response(cells):
-    return np.sinc(cells) + (np.sinc(cells - 1) + np.sinc(cells + 1)) / 2
+    return np.sinc(cells) / (1 - cells**2)
 
 
 class Slope:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from slopes import INTERVAL, Slope, rms
+from slopes import INTERVAL, WAVELENGTH, Slope, hann_response, rms
 
 from sarfocus._monitoring.forecast import forecast
 from sarfocus._monitoring.history import History
@@ -35,6 +35,31 @@ def test_an_alarm_is_cleared_when_the_ground_stops_but_not_when_its_point_vanish
             slope.scan(number, moved_mm=float(min(number, 6)), gain=~(slope.patch & vanishes & (number > 6)))
         levels = [each.level for each in slope.said(kind="velocity") if each.subject == "patch"]
         assert levels == (["alarm"] if vanishes else ["alarm", "cleared"])
+
+
+def test_an_area_keeps_its_alarm_when_the_last_stable_point_vanishes(tmp_path):
+    slope = Slope(tmp_path, rocks=0, alarm=(6, 900))
+    slope.amplitude[1:] = 0
+    for number in range(18):
+        slope.scan(number, moved_mm=float(number), gain=float(number < 9))
+    assert len(slope.series.tracker.stable) == 0
+    assert [each.level for each in slope.said(kind="velocity")] == ["alarm", "alarm"]
+
+
+@pytest.mark.parametrize(("rocks", "amplitude"), [(12, 10), (150, 10), (150, 100)])
+def test_the_ring_of_a_bright_moving_point_neither_moves_the_rest_nor_raises_alarms(tmp_path, rocks, amplitude):
+    """A beam with a sharp edge leaves such a ring, 36 dB down. Here it bends with the ridge."""
+    slope = Slope(tmp_path, rocks, noise=0.005, alarm=(1, 900))
+    slope.amplitude[0], grid = amplitude, slope.view.grid
+    beyond_m = np.hypot(grid.range, grid.terrain) - np.linalg.norm(slope.place[0])
+    ring = 0.016 * amplitude * hann_response(beyond_m / slope.cell[1]) * (1 + 0.1 * np.cos(3 * grid.angle[:, None]))
+    for number in range(14):
+        moved_mm = 0.6 * max(number - 4, 0)
+        pixels = slope.image(moved_mm * (np.arange(rocks + 3) == 0))
+        slope.scan(number, pixels + ring * np.exp(4j * np.pi * (beyond_m - 1e-3 * moved_mm) / WAVELENGTH))
+    assert slope.named_mm[[0, 2]] == pytest.approx([moved_mm, 0], abs=0.1)
+    assert np.sum(np.abs(slope.series.tracker.stable.history.displacement_mm[-1]) > 1) == 1
+    assert sorted(each.subject[:4] for each in slope.said("alarm")) == ["area", "patc"]
 
 
 def test_a_lurch_need_not_wait_for_its_window_to_fill(tmp_path):

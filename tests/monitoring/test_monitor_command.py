@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from datetime import UTC, datetime, timedelta
 
 import h5py
 import numpy as np
@@ -126,6 +127,17 @@ def test_times_come_from_names_and_a_late_scan_is_set_aside(tmp_path, monitor, r
     assert "is in the future" in said
     times = [row["time"] for row in read_rows(tmp_path / "results" / "scans.csv")]
     assert times == [f"2025-03-30T{each}:00Z" for each in ("00:50", "00:55", "01:05", "01:10")]
+
+
+def test_scans_go_by_their_times_through_folders_and_a_clock_that_jumps_a_week_ahead(tmp_path, monitor, raw):
+    slope, scans = raw
+    now = datetime.now(UTC)
+    for folder, samples, minutes in zip(("Jan", "Feb", "Feb", "Apr"), scans, (-15, -10, 10_000, -5), strict=False):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        np.save(tmp_path / folder / f"{now + timedelta(minutes=minutes):%Y%m%d_%H%M}.npy", samples)
+    write_site(tmp_path, STAMPED.replace("Europe/Rome", "UTC"), slope.named, pattern="*/*.npy")
+    assert "is in the future" in monitor(tmp_path)[1]
+    assert displacements(tmp_path / "results", "moving") == pytest.approx([0, 1, 3], abs=0.1)
 
 
 @pytest.mark.parametrize("form", ["npy", "binary", "h5", "folder"])

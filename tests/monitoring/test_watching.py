@@ -16,6 +16,7 @@ from slopes import displacements, read_rows, write_site
 from sarfocus._formats.descriptions.clock import Clock
 from sarfocus._monitoring import journal
 from sarfocus._monitoring.arrivals import Ledger
+from sarfocus._monitoring.state import load_state, save_state
 
 LOGS = ("points.csv", "velocities.csv", "scans.csv", "alarms.log", "warnings.log", "stable_points.csv")
 
@@ -123,6 +124,7 @@ def test_a_kill_at_every_write_of_a_scan_loses_nothing_and_repeats_nothing(tmp_p
         ("[400, 600]", "[400, 610]", "[monitor] range_m"),
         ("interval_s = 300", "interval_s = 200", "[monitor] interval_s"),
         ("[waveform]", "conjugate = true\n[waveform]", "[samples] conjugate"),
+        ('"scan_*', '"./scan_*', "[samples] file"),
     ],
 )
 def test_it_refuses_to_resume_with_other_imaging_keys(tmp_path, monitor, raw, old, new, key):
@@ -149,16 +151,32 @@ def test_thresholds_and_points_may_change_and_old_scans_and_logs_may_be_moved(tm
     assert "CLEARED velocity: moving" in logs(tmp_path)["alarms.log"]
 
 
-def test_a_state_of_version_1_is_resumed_and_a_newer_or_damaged_one_is_refused(tmp_path, monitor, raw):
-    """released/state_1.npz was saved after the first three scans. It must never be made again."""
-    site = site_with(tmp_path, raw, 5, "interval_s = 300\nangle_deg = [-14, 14]")
-    site.write_text(site.read_text().partition("[[monitor.points]]\nname = 'still'")[0])
-    state = tmp_path / "results" / "state" / "monitor.npz"
-    state.parent.mkdir(parents=True)
-    shutil.copy(Path(__file__).parent / "released" / "state_1.npz", state)
-    assert monitor(tmp_path)[0] == 0
-    assert displacements(tmp_path / "results", "moving")[-2:] == pytest.approx([3, 4], abs=0.15)
+def released_site(folder, raw):
+    """Three scans that raise alarms, and a fourth of noise. The command fails until there is a folder for its calls."""
+    command = json.dumps([sys.executable, "-c", "import sys; open(f'calls/{sys.argv[2]}', 'w')"])
+    site_with(folder, raw, 3)
+    np.save(folder / "scan_4.npy", np.random.default_rng(0).standard_normal((64, 256), np.float32).view(np.complex64))
+    keys = f"interval_s = 300\nangle_deg = [-14, 14]\ncommand = {command}"
+    write_site(folder, keys, {"moving": raw[0].named["moving"]}, alarm=(6, 900))
 
+
+def test_a_state_of_version_1_is_resumed_and_a_newer_or_damaged_one_is_refused(tmp_path, monitor, raw):
+    """released/state_1 is what `released_site` left, with every class in it. It must never be made again."""
+    released_site(tmp_path, raw)
+    np.save(tmp_path / "scan_5.npy", raw[1][4])
+    (tmp_path / "calls").mkdir()
+    results = tmp_path / "results"
+    state = shutil.copytree(Path(__file__).parent / "released" / "state_1", results / "state") / "monitor.npz"
+    assert monitor(tmp_path)[0] == 0
+    assert displacements(results, "moving") == pytest.approx([4], abs=0.15)
+    (scan,) = read_rows(results / "scans.csv")
+    assert (scan["time"], float(scan["refractivity_ppm"])) == ("1200", pytest.approx(10 * np.sin(4), abs=1))
+    # The alarm still holds, so it is not raised again, but the call that it still owed is made.
+    assert "moving" not in logs(tmp_path)["alarms.log"]
+    assert (tmp_path / "calls" / "moving").exists()
+
+    state.with_name("outbox.json").write_text("{")
+    assert "outbox.json: The file is cut short" in monitor(tmp_path)[1]
     whole = state.read_bytes()
     np.savez(state, version=2)
     assert "Upgrade sarfocus" in monitor(tmp_path)[1]
@@ -184,3 +202,17 @@ def test_an_hour_that_repeats_is_read_as_the_one_that_follows():
     clock = Clock("%Y%m%dT%H%M", "Europe/Rome", None)
     first = clock.time_of("7_20251026T0255")
     assert clock.time_of("8_20251026T0200", first) - first == 300
+    ledger = Ledger().taking(clock, "7_20251026T0255")
+    late = [ledger.is_late(clock, name) for name in ("8_20251026T0200", "9_20251026T0155", "1_20251026T0300")]
+    assert late == [False, True, False]
+
+
+def test_a_later_release_may_round_the_band_otherwise(tmp_path, monitor, raw):
+    site_with(tmp_path, raw, 2)
+    monitor(tmp_path)
+    state = load_state(path := tmp_path / "results" / "state" / "monitor.npz")
+    state.form[-1] = np.nextafter(state.form[-1], 0)
+    save_state(state, path)
+    site_with(tmp_path, raw, 3)
+    monitor(tmp_path)
+    assert displacements(tmp_path / "results", "moving") == pytest.approx([0, 1, 2], abs=0.1)

@@ -114,9 +114,11 @@ def test_pixels_coarser_than_the_resolution_give_no_figures():
 
 def test_near_an_edge_a_steep_phase_is_right_or_absent():
     acquisition, phases = rail(), []
-    for half in range(7, 30, 3):
-        grid = GroundGrid(x=about(1, 0.3), y=about(100, 0.42, half))
-        (point,) = measure(focused(acquisition, grid, np.array([1, 100, 0]), acquisition.sender_m))
+    x, y = about(1, 0.3), about(100, 0.42, 28)
+    whole = focused(acquisition, GroundGrid(x=x, y=y), np.array([1, 100, 0]), acquisition.sender_m)
+    for cut in range(0, 22, 3):
+        rows = slice(cut, len(y) - cut)
+        (point,) = measure(Image(whole.pixels[rows], GroundGrid(x=x, y=y[rows]), _provenance=whole._provenance))
         phases.append(point.phase_deg)
     given = [phase for phase in phases if phase is not None]
     assert 0 < len(given) < len(phases)

@@ -12,6 +12,7 @@ from sarfocus._formats.descriptions.site import Threshold
 from sarfocus._model.values import Floats
 from sarfocus._monitoring.forecast import Forecast, forecast
 from sarfocus._monitoring.points import Points
+from sarfocus._monitoring.side_lobes import borrowed_rad
 from sarfocus._monitoring.tracker import Tracker
 from sarfocus._monitoring.view import Flags, View
 
@@ -160,7 +161,9 @@ class _Review:
         if not (earlier or moving.any()):
             return []
         places_m, holding = self.view.places_m(*points.pixels)[:, :2], []
-        moving[moving] = self._confirmed(places_m, excess, sureness, moving)
+        if moving.any():
+            moving[moving] = self._confirmed(places_m, excess, sureness, moving)
+            moving[moving] = self._by_themselves(rule, points.kept(moving))
         for condition in earlier:
             inside = self._around(places_m, np.array(condition.place_m)) & ~np.isnan(excess)
             if not inside.any() or np.any((np.abs(excess[inside]) >= _ENDS_AT) & (sureness[inside] > _CONFIRMING + 1)):
@@ -187,6 +190,11 @@ class _Review:
         records = self.tracker.stable.records[moving]
         clean = (records["noise_mm"] * self.view.radians_per_mm < _NEVER_SLIPS_RAD) & (records["noise_scans"] > 4)
         return np.asarray((agreeing.sum(axis=1) >= 3) | (clean & (sureness[moving] > _SURE_ALONE)))
+
+    def _by_themselves(self, rule: _Rule, moving: Points) -> Flags:
+        """Whether each has moved by more than the side lobes of a brighter one could make it seem to."""
+        moved_rad = moving.history.motion(rule.window_s)[0] * self.view.radians_per_mm
+        return np.asarray(np.abs(moved_rad) > borrowed_rad(self.view, moving.pixels, moving.records["amplitude"]))
 
     def _around(self, places_m: Floats, place_m: Floats) -> Flags:
         assert self.view.grid.centre_m is not None

@@ -28,18 +28,6 @@ _WIDEST_DEFAULT_DEG = 60.0
 _MOST_PIXELS = 100_000_000
 
 
-def form_of(echoes: Echoes) -> list[float]:
-    """What a scan's file may vary, and one plan cannot: pulses, samples, their components, frequency and band."""
-    acquisition, components = echoes._acquisition, as_samples(echoes.samples).components
-    return [acquisition.pulses, acquisition.per_pulse, components, acquisition.centre_hz, acquisition.bandwidth_hz]
-
-
-def describe_form(form: list[float]) -> str:
-    pulses, per_pulse, components, centre_hz, band_hz = form
-    kind = "real" if components == 1 else "complex"
-    return f"{pulses} pulses of {per_pulse} {kind} samples over {band_hz / 1e6:.6g} MHz at {centre_hz / 1e9:.9g} GHz"
-
-
 def planned(echoes: Echoes, view: View, devices: str) -> Plan:
     """A Hann window keeps a bright, still point out of the phase of a faint, moving one."""
     return plan(echoes, grid=view.grid, window="hann", devices=devices)

@@ -17,6 +17,7 @@ from typing import Any
 
 from sarfocus._formats.descriptions.site import Site, program
 from sarfocus._formats.output import replacing
+from sarfocus._formats.reading import naming, parsing
 from sarfocus._model.errors import InputError, notices
 from sarfocus._monitoring.state import State, load_state, save_state
 from sarfocus._monitoring.tables import HEADINGS
@@ -52,20 +53,23 @@ def claimed(folder: Path) -> Iterator[None]:
 
 
 class Journal:
+    """Saves states, and pays what they owe: rows to the logs, and calls to the user's command, by way of an outbox."""
+
     def __init__(self, site: Site, folder: Path) -> None:
         self._site, self._folder = site, folder
-        self.path, self._outbox_path = folder / "state" / "monitor.npz", folder / "state" / "outbox.json"
+        self._state_path, self._outbox_path = folder / "state" / "monitor.npz", folder / "state" / "outbox.json"
         self._owed: dict[str, list[Any]] = {}
         self._outbox: dict[str, Any] = {"serial": 0, "calls": []}
         self._next_try = 0.0
 
     def resumed(self) -> State | None:
         """The saved state, if there is one, with its logs brought up to date."""
-        if not self.path.exists():
+        if not self._state_path.exists():
             return None
-        state = load_state(self.path)
+        state = load_state(self._state_path)
         if self._outbox_path.exists():
-            self._outbox = json.loads(self._outbox_path.read_bytes())
+            with naming(self._outbox_path), parsing("a monitor's list of alarms to send"):
+                self._outbox = json.loads(self._outbox_path.read_bytes())
         # A log that no longer fits was moved or edited by its user, after it had been written.
         self._owed = {name: owed for name, owed in state.appends.items() if self._missing(name, *owed) is not None}
         self._pay(state)
@@ -78,8 +82,8 @@ class Journal:
             size = self._size(name)
             appends.setdefault(name, [size, "" if size else HEADINGS.get(name, "")])[1] += text
         state = replace(state, serial=state.serial + 1, appends=appends, calls=calls if self._site.keys.command else [])
-        save_state(state, self.path)
-        _sync_folder(self.path.parent)
+        save_state(state, self._state_path)
+        _sync_folder(self._state_path.parent)
         self._owed = dict(appends)
         self._pay(state)
         self.deliver()
@@ -114,6 +118,7 @@ class Journal:
         return f"ended with status {done.returncode}" if done.returncode else None
 
     def _pay(self, state: State) -> None:
+        """Write what the logs still lack, and put the state's calls in the outbox unless they are there already."""
         for name, (offset, text) in list(self._owed.items()):
             try:
                 if (missing := self._missing(name, offset, text)) is None:

@@ -2,9 +2,7 @@
 
 import math
 import time
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
@@ -17,9 +15,18 @@ from sarfocus._model.errors import InputError, notices
 from sarfocus._model.values import Array
 from sarfocus._monitoring.alarms import Condition, Event, changes
 from sarfocus._monitoring.arrivals import Arrivals
-from sarfocus._monitoring.imaging import describe_form, form_of, named_pixels, planned, site_view
+from sarfocus._monitoring.imaging import named_pixels, planned, site_view
 from sarfocus._monitoring.journal import Journal
 from sarfocus._monitoring.report import silence_limit_s, write_report
+from sarfocus._monitoring.scans import (
+    BadScan,
+    check_any_is_readable,
+    check_form,
+    echoes_of,
+    form_of,
+    time_in_name,
+    usual_form,
+)
 from sarfocus._monitoring.series import Series
 from sarfocus._monitoring.state import State
 from sarfocus._monitoring.tables import HEADINGS, archive_scan, scan_rows, write_stable_points
@@ -34,21 +41,16 @@ _RESULTS = (*HEADINGS, "alarms.log", "warnings.log", "stable_points.csv", "repor
 _PATIENCE = 5
 _EVENTS_KEPT = 100
 _BETWEEN_REPORTS_S = 30.0
-_DAY_S = 86400.0
-
-
-class _BadScan(InputError):
-    """The fault of one scan. Any other `InputError` is the site's, and ends the run."""
 
 
 class Monitor:
-    """Made inside `journal.claimed(folder)`."""
+    """The monitor of one site and one folder of results. Make it inside `journal.claimed(folder)`."""
 
     def __init__(self, site: Site, folder: Path, devices: str = "auto") -> None:
         self.site, self.folder, self._devices = site, folder, devices
         self._journal, self._arrivals = Journal(site, folder), Arrivals(site, folder)
         self._plan: Plan | None = None
-        self._reported: tuple[int, float] = -1, time.monotonic()
+        self._reported_serial, self._reported_at = 0, time.monotonic()
         self._waiting_for = ""
         self.state = self._resumed()
         self._journal.deliver()
@@ -62,7 +64,7 @@ class Monitor:
                     f"{self.site.path}: No scan matches file = {self.site.pattern!r}. The pattern is relative to this "
                     "file. To wait for scans, add --watch."
                 )
-            self._check_any_is_readable(names)
+            check_any_is_readable(self.site, names)
         self._take_all(names, patient=False)
         if self.state.series is None:
             raise InputError(f"{self.site.path}: None of its scans could be used. Mend what the warnings name.")
@@ -88,7 +90,8 @@ class Monitor:
 
     def _resumed(self) -> State:
         site, state = self.site, self._journal.resumed()
-        keys = site.imaging_keys()
+        # Where times are counted, scans under new names would be taken for new ones.
+        keys = site.imaging_keys() | ({} if site.clock.time_format else {"[samples] file": site.pattern})
         if state is None:
             if taken := [self.folder / name for name in _RESULTS if (self.folder / name).exists()]:
                 raise InputError(f"{taken[0]}: It is here without a monitor's state. Move it, or change -o.")
@@ -109,20 +112,8 @@ class Monitor:
                 notices.info("%s is new, and counts from %s.", name, site.clock.words(series.tracker.time_s))
         return replace(state, series=series)
 
-    def _check_any_is_readable(self, names: Sequence[str]) -> None:
-        """If none is, the fault is likelier the description's, and is said once."""
-        errors = []
-        for name in names:
-            try:
-                self._time_of(name)
-                self._read(name)
-            except _BadScan as error:
-                errors.append(error)
-            else:
-                return
-        raise errors[0]
-
     def _take_all(self, names: Sequence[str], patient: bool) -> None:
+        """Take or set aside each in turn. If `patient`, stop at the first that may still be being written."""
         settle_s = self.site.keys.settle_s
         for place, name in enumerate(names):
             unchanged_s = self._arrivals.unchanged_s(name) if patient else math.inf
@@ -135,30 +126,30 @@ class Monitor:
                 break
             try:
                 self._take(name, names[place : place + 3])
-            except _BadScan as error:
+            except BadScan as error:
                 if unchanged_s < _PATIENCE * settle_s:
                     self._waiting_for = name
                     break
                 if self.state.series is None and str(error).startswith(f"{self.site.path}: "):
-                    self._check_any_is_readable(names)
+                    check_any_is_readable(self.site, names)
                 self._set_aside(name, str(error), self.state.series)
-            if time.monotonic() - self._reported[1] > _BETWEEN_REPORTS_S:
+            if time.monotonic() - self._reported_at > _BETWEEN_REPORTS_S:
                 self._report()
         self._report()
 
     def _take(self, name: str, next_names: Sequence[str]) -> None:
+        """Focus a scan and add it to the series. `next_names`, which start with it, settle the form of a first scan."""
         site, state = self.site, self.state
         if state.ledger.is_late(site.clock, name):
             self._set_aside(name, f"It came after {state.ledger.taken[-1]}, which follows it.", state.series)
             return
-        time_s, echoes, series = self._time_of(name), self._read(name), state.series
-        form, events = state.form or self._usual_form(next_names), []
+        time_s, echoes, series = self._time_of(name), echoes_of(site, name), state.series
+        form, events = state.form or usual_form(site, next_names), []
         if series and series.tracker.scans == 1 and form_of(echoes)[0] > form[0]:
             message = f"The first scan was cut short. Displacements count from {site.clock.words(time_s)}."
             series, form, self._plan = None, form_of(echoes), None
             events = [Event("warning", "restart", "site", message, time_s)]
-        if form_of(echoes) != form:
-            raise _BadScan(f"It has {describe_form(form_of(echoes))}, but the others have {describe_form(form)}.")
+        check_form(echoes, form)
         view = series.view if series else self._new_view(echoes)
         pixels = self._focused(name, echoes, view)
         try:
@@ -183,34 +174,10 @@ class Monitor:
 
     def _time_of(self, name: str) -> float:
         clock, series = self.site.clock, self.state.series
-        if clock.time_format is None:
-            assert clock.interval_s is not None
-            return clock.interval_s * self.state.ledger.slot_of(clock, name)
-        last_s = series.tracker.time_s if series else None
-        try:
-            time_s = clock.time_of(name, last_s)
-        except InputError as error:
-            raise _BadScan(f"{self.site.path.parent / name}: {error}") from error
-        if last_s is not None and time_s <= last_s:
-            raise _BadScan(f"Its time, {clock.words(time_s)}, is no later than the last scan's, {clock.words(last_s)}.")
-        # Were it taken, every scan after it would be late.
-        if last_s is not None and time_s > max(last_s + 30 * _DAY_S, time.time() + _DAY_S):
-            raise _BadScan(f"Its time, {clock.words(time_s)}, is in the future. Check the radar's clock.")
-        return time_s
-
-    def _read(self, name: str) -> Echoes:
-        try:
-            return self.site.read_scan(name)
-        except (InputError, OSError) as error:
-            raise _BadScan(str(error)) from error
-
-    def _usual_form(self, names: Sequence[str]) -> list[float]:
-        """That of most of the first scans, or of the longest."""
-        forms: Counter[tuple[float, ...]] = Counter()
-        for name in names:
-            with suppress(_BadScan):
-                forms[tuple(form_of(self._read(name)))] += 1
-        return list(max(forms, key=lambda form: (forms[form], form), default=(0, 0, 0, 0, 0)))
+        if clock.time_format:
+            return time_in_name(self.site, name, series.tracker.time_s if series else None)
+        assert clock.interval_s is not None
+        return clock.interval_s * self.state.ledger.slot_of(clock, name)
 
     def _new_view(self, echoes: Echoes) -> View:
         with naming(self.site.path):
@@ -227,9 +194,9 @@ class Monitor:
         try:
             pixels = self._plan(echoes.samples).pixels
         except (InputError, OSError) as error:
-            raise _BadScan(str(error).removesuffix(finite.REMEDY)) from error
+            raise BadScan(str(error).removesuffix(finite.REMEDY)) from error
         if self._arrivals.signature(name) != self._arrivals.listed_signature(name):
-            raise _BadScan("It changed while it was read.")
+            raise BadScan("It changed while it was read.")
         return pixels
 
     def _set_aside(self, name: str, reason: str, series: Series | None) -> None:
@@ -247,23 +214,26 @@ class Monitor:
             self._report()
 
     def _commit(self, state: State, events: Sequence[Event], rows: Mapping[str, str] | None = None) -> None:
-        texts, now = {"alarms.log": "", "warnings.log": "", **(rows or {})}, utc_text(round(time.time()))
+        """Make `state` the present one, and then announce the events and add the `rows` to their files."""
+        texts = {"alarms.log": "", "warnings.log": "", **(rows or {})}
         for event in events:
             log = "alarms.log" if event.level in ("alarm", "cleared") else "warnings.log"
-            when = now if event.time_s is None else self.site.clock.text(event.time_s)
-            texts[log] += f"{when} {event.level.upper()} {event.kind}: {' '.join(event.message.splitlines())}\n"
+            message = " ".join(event.message.splitlines())
+            texts[log] += f"{self._when(event)} {event.level.upper()} {event.kind}: {message}\n"
             notices.warning("%s: %s", event.level.capitalize(), event.message)
         calls = [self._arguments(event) for event in events if event.level == "alarm"]
         self.state = self._journal.commit(replace(state, events=[*state.events, *events][-_EVENTS_KEPT:]), texts, calls)
 
     def _arguments(self, event: Event) -> list[str]:
-        when = utc_text(round(time.time())) if event.time_s is None else self.site.clock.text(event.time_s)
-        return [event.kind, event.subject, when, event.message]
+        return [event.kind, event.subject, self._when(event), event.message]
+
+    def _when(self, event: Event) -> str:
+        return utc_text(round(time.time())) if event.time_s is None else self.site.clock.text(event.time_s)
 
     def _report(self) -> None:
-        if self._reported[0] == self.state.serial or not self.state.serial:
+        if self._reported_serial == self.state.serial:
             return
-        self._reported = self.state.serial, time.monotonic()
+        self._reported_serial, self._reported_at = self.state.serial, time.monotonic()
         try:
             write_report(self.site, self.state, self.folder / "report.html")
             if self.state.series:

@@ -31,7 +31,7 @@ _RECORD = np.dtype(
         ("amplitude", "<f8"),
     ]
 )
-LEAST_COHERENCE = 0.5
+_LEAST_COHERENCE = 0.5
 GAP = 2.5
 """A wait of this many times the usual one is a gap."""
 _MEMORY_SCANS, _NOISE_MEMORY_SCANS = 8, 30
@@ -59,7 +59,7 @@ class Points:
 
     @property
     def is_lost(self) -> Flags:
-        return np.asarray(self.records["coherence"] < LEAST_COHERENCE)
+        return np.asarray(self.records["coherence"] < _LEAST_COHERENCE)
 
     @property
     def doubt_mm(self) -> Floats:

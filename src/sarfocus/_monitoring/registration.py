@@ -8,7 +8,7 @@ from sarfocus._model.values import Array, Floats
 from sarfocus._monitoring.selection import brightest_peaks
 from sarfocus._monitoring.view import Pixels, View
 
-MOST_TURN_DEG = 10.0
+_MOST_TURN_DEG = 10.0
 # Under a Hann window, an offset of this many pixels costs a point 0.1% of its coherence.
 _NEGLIGIBLE_PIXELS = 0.05
 _ROWS_AT_ONCE = 64
@@ -37,7 +37,7 @@ def offset_pixels(view: View, coefficients: Floats, turn_deg: float) -> float:
 def remaining_turn_deg(view: View, amplitude: Array, reference: Array) -> float:
     """How much further the radar has turned, going by two amplitude images. Zero unless it is beyond doubt."""
     step_deg = spacing(view.grid.angle)
-    whole = _whole_rows(amplitude, reference, int(MOST_TURN_DEG / step_deg) + 1)
+    whole = _whole_rows(amplitude, reference, int(_MOST_TURN_DEG / step_deg) + 1)
     return -step_deg * (whole + _fraction_of_a_row(np.roll(amplitude, -whole, axis=0), reference))
 
 
@@ -55,8 +55,6 @@ def _whole_rows(amplitude: Array, reference: Array, reach: int) -> int:
 def _fraction_of_a_row(amplitude: Array, reference: Array) -> float:
     """The median offset of the brightest peaks, each placed by a parabola through its log amplitude."""
     rows, columns = brightest_peaks(reference, 200)
-    inside = (rows > 0) & (rows < len(reference) - 1)
-    rows, columns = rows[inside], columns[inside]
     with np.errstate(divide="ignore", invalid="ignore"):
         (left, middle, right), (left0, middle0, right0) = (
             np.log(each[rows + np.array([[-1], [0], [1]]), columns], dtype=np.float64)

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from sarfocus._model.values import Array
-from sarfocus._monitoring.view import Flags, Indices, Pixels
+from sarfocus._monitoring.side_lobes import are_side_lobes
+from sarfocus._monitoring.view import Flags, Indices, Pixels, View
 
 LEAST_NOISE_RAD = 0.005
 _MEMORY_SCANS = 10
@@ -16,9 +17,6 @@ _MOST_DISPERSION = 0.25
 _LEAST_COHERENCE = 0.8
 # About six independent looks.
 _COHERENCE_PIXELS = 7
-# The envelope of a Hann window's side lobes with 6 dB to spare: (pixels either side, share of the peak).
-_SIDE_LOBES = ((6, 0.056), (12, 0.01))
-_FAR_SIDE_LOBES = 0.003
 
 
 @dataclass(frozen=True)
@@ -37,9 +35,8 @@ class Statistics:
 
     def updated(self, image: Pixels) -> Self:
         share, change = 1 / min(self.scans + 1, _MEMORY_SCANS), np.abs(image) - self.mean
-        coherence = self.coherence + (local_coherence(image, self.last) - self.coherence) / min(
-            self.scans, _MEMORY_SCANS
-        )
+        pairs = min(self.scans, _MEMORY_SCANS)
+        coherence = self.coherence + (local_coherence(image, self.last) - self.coherence) / pairs
         variance = (1 - share) * (self.variance + share * change**2)
         return type(self)(self.scans + 1, image, self.mean + share * change, variance, coherence)
 
@@ -82,29 +79,17 @@ class Statistics:
         steady = (dispersion < 0.1) & (self.scans >= 2 * _MEMORY_SCANS)
         return np.asarray((coherent & (dispersion < _MOST_DISPERSION)) | steady)
 
-    def stable_peaks(self) -> tuple[Indices, Indices, Array]:
-        """One pixel for each stable scatterer, and a first guess at the noise of its phase in radians.
-
-        A side lobe has the phase of another place, and is left out.
-        """
+    def stable_peaks(self, view: View) -> tuple[Indices, Indices, Array]:
+        """One pixel for each stable scatterer, and a first guess at the noise of its phase in radians."""
         rows, columns = _peaks(self.mean)
         stable = self.is_stable(rows, columns)
         rows, columns = rows[stable], columns[stable]
-        floor = np.full(len(rows), _FAR_SIDE_LOBES * self.mean.max())
-        for reach, share in _SIDE_LOBES:
-            floor = np.maximum(floor, share * ndimage.maximum_filter(self.mean, 2 * reach + 1)[rows, columns])
-        # Far side lobes lie in line with their source. Elsewhere a faint point may be real.
-        in_line = np.maximum(*(self._line_peak(axis, at) for axis, at in ((1, rows), (0, columns))))
-        floor = np.minimum(floor, np.maximum(_SIDE_LOBES[0][1] * in_line, floor / 10))
         # A peak of noise is only coherent by a bright neighbour.
         amplitude = self.mean[rows, columns]
         deviation = np.median(self.dispersion(rows, columns) * amplitude) if len(rows) else 0
         noise_rad = np.maximum(deviation / amplitude, self.phase_noise_rad(rows, columns))
-        clear = (amplitude > floor) & (noise_rad < _MOST_DISPERSION)
+        clear = ~are_side_lobes(view, self.mean, (rows, columns)) & (noise_rad < _MOST_DISPERSION)
         return rows[clear], columns[clear], noise_rad[clear]
-
-    def _line_peak(self, axis: int, lines: Indices) -> Array:
-        return ndimage.maximum_filter1d(self.mean.max(axis=axis), 5)[lines]
 
 
 def local_coherence(first: Pixels, second: Pixels) -> Array:

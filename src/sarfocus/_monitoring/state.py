@@ -1,8 +1,9 @@
 """All that the monitor needs to go on, as one file that is replaced whole.
 
 It is a NumPy archive. Its entry `state` is JSON, in which {"$array": key} stands for another entry and
-{"$type": name, ...} for one of the classes below. Their names and fields are therefore a released format: a change
-to them needs a new `VERSION`, and a way to read the older ones.
+{"$type": name, ...} for one of the classes below. Their names and fields are therefore a released format, as are
+the records of `Points`, the order and scale of the terms in `View`, and the journal's outbox. A change to any of them
+needs a new `VERSION`, and a way to read the older ones.
 """
 
 import dataclasses
@@ -23,6 +24,7 @@ from sarfocus._monitoring.arrivals import Ledger
 from sarfocus._monitoring.atmosphere import SharedPaths
 from sarfocus._monitoring.history import History
 from sarfocus._monitoring.points import Points
+from sarfocus._monitoring.scans import Form
 from sarfocus._monitoring.selection import Statistics
 from sarfocus._monitoring.series import Doubt, Series
 from sarfocus._monitoring.tracker import Tracker
@@ -44,7 +46,7 @@ class State:
     arrived_s: float
     serial: int = 0
     ledger: Ledger = field(default_factory=Ledger)
-    form: list[float] | None = None
+    form: Form | None = None
     series: Series | None = None
     silence: Condition | None = None
     events: list[Event] = field(default_factory=list)
@@ -87,6 +89,7 @@ def save_state(state: State, path: Path) -> None:
             return {"$type": type(value).__name__, **fields}
         return [encoded(each) for each in value] if isinstance(value, list) else value
 
+    # A description may hold a TOML date.
     text = json.dumps(encoded(state), default=str)
     with replacing(path) as temporary:
         np.savez(temporary, version=VERSION, state=np.frombuffer(text.encode(), np.uint8), **arrays)

@@ -108,6 +108,7 @@ class Tracker:
         return replace(self, statistics=Statistics.of(image), stable=stable, named=named)
 
     def _measured(self, view: View, image: Pixels, time_s: float, area: StableArea | None) -> Self:
+        """After one registered baseband image: renew the points, fit the shared paths, and unwrap what is left."""
         image = self._levelled(image)
         statistics = self.statistics.updated(image)
         if self.statistics.scans == 1 and not are_alike(self.statistics.last, image):
@@ -160,7 +161,7 @@ class Tracker:
 
     def _renewed(self, view: View, statistics: Statistics) -> Points:
         """The stable points, with every peak that has become stable and has none beside it."""
-        rows, columns, noise_rad = statistics.stable_peaks()
+        rows, columns, noise_rad = statistics.stable_peaks(view)
         taken = np.zeros(np.add(view.grid.shape, 2), bool)
         for row, column in np.ndindex(3, 3):
             taken[self.stable.pixels[0] + row, self.stable.pixels[1] + column] = True

@@ -118,11 +118,16 @@ class View:
         below = np.clip(np.floor(row).astype(np.intp), 0, self.grid.shape[0] - 2)
         share = np.clip(row - below, 0, 1)
         here = (1 - share) * self.slant_m[below, columns] + share * self.slant_m[below + 1, columns]
-        return row, columns + (slant - here) / self._slant_step_m[below, columns]
+        return row, columns + (slant - here) / self.slant_step_m[below, columns]
 
     @cached_property
-    def _slant_step_m(self) -> Floats:
+    def slant_step_m(self) -> Floats:
+        """[angle, range]: how much slant range one column spans."""
         return np.asarray(np.maximum(np.gradient(self.slant_m, axis=1), spacing(self.grid.range) / 4))
+
+    @cached_property
+    def usual_slant_step_m(self) -> float:
+        return float(np.median(self.slant_step_m))
 
     def pixel_of(self, x_m: float, y_m: float, z_m: float | None) -> tuple[int, int] | None:
         """The pixel in which a point shows, or None if it is outside the grid.
@@ -138,7 +143,7 @@ class View:
             along = grid.range[None] - range_m
         else:
             slant_m = np.hypot(range_m - self.arm_m, z_m - self.height_m)
-            along = (self.slant_m - slant_m) * spacing(grid.range) / self._slant_step_m
+            along = (self.slant_m - slant_m) * spacing(grid.range) / self.slant_step_m
             if not self.arm_m and abs(bearing) < 90 and slant_m:
                 bearing = np.degrees(np.arcsin(np.sin(np.radians(bearing)) * range_m / slant_m))
                 bearings = np.degrees(np.arcsin(np.sin(np.radians(bearings)) * grid.range / self.slant_m))

@@ -10,9 +10,9 @@ from sarfocus._model.image import Image
 from sarfocus._model.values import Floats
 from sarfocus._quality.pixels import magnitudes, row_blocks
 
-FLOOR_DB = 40
+_FLOOR_DB = 40
 # One pixel of speckle in 10¹⁵ stands this far above the median.
-CONTRAST_DB = 17
+_CONTRAST_DB = 17
 # A side lobe or a stretch of a bright line has neighbours like itself along its row or its column.
 _LINE_CONTRAST_DB = 10
 _SURROUNDING_WIDTHS = 12
@@ -35,16 +35,20 @@ def peaks(image: Image, most: int, progress: Callable[[float], None]) -> Iterato
         lines = _lines(image, pixel, np.array([_WIDEST_PIXELS] * 2))
         widths = np.array([_width(line, middle) for line, middle in lines])
         reach = _SURROUNDING_WIDTHS * (widths + 1)
-        along = max(np.median(line) for line, _ in _lines(image, pixel, reach))
-        around = image.pixels[tuple(map(_span, pixel, reach, (widths + 1) // 2))]
-        if magnitude > max(
-            np.median(np.abs(around)) * 10 ** (CONTRAST_DB / 20), along * 10 ** (_LINE_CONTRAST_DB / 20)
+        around = np.abs(image.pixels[tuple(map(_span, pixel, reach, (widths + 1) // 2))])
+        if _stands_clear(magnitude, around, _CONTRAST_DB) and all(
+            _stands_clear(magnitude, line, _LINE_CONTRAST_DB) for line, _ in _lines(image, pixel, reach)
         ):
             yield Peak(pixel, float(magnitude), widths)
 
 
+def _stands_clear(magnitude: float, others: Floats, contrast_db: float) -> bool:
+    """Whether it is this far above their median. Counting finds that out faster than sorting."""
+    return bool(2 * np.count_nonzero(others < magnitude * 10 ** (-contrast_db / 20)) > others.size)
+
+
 def _local_maxima(image: Image, most: int, progress: Callable[[float], None]) -> Floats:
-    """[n, 3]: magnitude, row and column, brightest first and within `FLOOR_DB` of it."""
+    """[n, 3]: magnitude, row and column, brightest first and within `_FLOOR_DB` of it."""
     best, floor = np.empty((0, 3)), 0.0
     for rows in row_blocks(image):
         wider = range(max(rows.start - 1, 0), min(rows.stop + 1, image.grid.shape[0]))
@@ -55,7 +59,7 @@ def _local_maxima(image: Image, most: int, progress: Callable[[float], None]) ->
                 f"The pixel in row {rows.start + bad_row}, column {bad_column} is not finite, so the image cannot be "
                 "measured. Set such pixels to zero."
             )
-        floor = max(floor, float(block.max()) * 10 ** (-FLOOR_DB / 20))
+        floor = max(floor, float(block.max()) * 10 ** (-_FLOOR_DB / 20))
         flat, width = block.ravel(), block.shape[1]
         index = np.flatnonzero(block[1:-1] > floor) + width
         for step in (1, width - 1, width, width + 1):
