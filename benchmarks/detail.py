@@ -16,7 +16,7 @@ from sarfocus._devices.threads import core_count, cut, spread
 from sarfocus._model.passes import Axis, Pass
 from sarfocus._model.progress import quietly
 from sarfocus._model.samples import as_samples
-from sarfocus._running.schedules import SCHEDULES, imbalance, owners_of
+from sarfocus._running.tiles.schedules import SCHEDULES, imbalance, owners_of
 
 _SIZES = {"cpu": (1536, 1536, 1536), "cuda": (11_566, 8192, 8192)}
 _TARGET_DB, _TARGETS_A_TILE = 28, 0.025
@@ -54,7 +54,7 @@ def _median_s(plan: sarfocus.Plan, scenes: Sequence[Any], out: Any, calls: int) 
     times = []
     for call in range(calls):
         started = time.perf_counter()
-        image = plan(scenes[call % len(scenes)], out)
+        image = plan(scenes[call % len(scenes)], out=out)
         times.append(time.perf_counter() - started)
         del image
     return statistics.median(times)

@@ -92,3 +92,9 @@ def test_focusing_frees_its_memory_without_the_garbage_collector(algorithm):
 def test_a_grid_that_the_beam_never_passes_is_warned_of(algorithm):
     with pytest.warns(sarfocus.AccuracyWarning, match="does not seem to pass over the grid"):
         sarfocus.plan(FLIGHT.echoes([POINT]), algorithm=algorithm, devices="cpu", azimuth=(5000, 5001))
+
+
+@every_algorithm
+def test_a_step_that_is_coarser_than_the_resolution_is_warned_of(algorithm):
+    with pytest.warns(sarfocus.AccuracyWarning, match="step in azimuth, 4 m, is coarser"):
+        sarfocus.plan(FLIGHT.echoes([POINT]), algorithm=algorithm, devices="cpu", azimuth=(100, 140, 4))

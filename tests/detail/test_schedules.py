@@ -10,7 +10,7 @@ from truth import error_db
 
 import sarfocus
 from sarfocus._running.execution import Execution
-from sarfocus._running.schedules import SCHEDULES, equal_count, imbalance, list_assignment, longest_first
+from sarfocus._running.tiles.schedules import SCHEDULES, equal_count, imbalance, list_assignment, longest_first
 
 ECHOES = scenes.echoes(scenes.clutter(192, 0))
 OPTIONS = {"grid": scenes.grid(230), "detail": [[1, 3, 1], [2, 1, 3]]}

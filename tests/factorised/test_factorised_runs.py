@@ -12,7 +12,7 @@ from truth import error_db
 import sarfocus
 from sarfocus._algorithms.factorised import NotFactorisable
 from sarfocus._devices import factorised
-from sarfocus._running.factorised_job import factorised_job
+from sarfocus._running.tiles.factorised import factorised_job
 
 ECHOES, HILLY = spotlight(), grid_of(roughness=1)
 RAIL = sarfocus.RailTrack(spacing_m=0.01, height_m=2)

@@ -15,8 +15,8 @@ from truth import error_db
 
 import sarfocus
 from sarfocus._model.samples import Samples, as_samples
-from sarfocus._running import cluster as cluster_module
-from sarfocus._running.shipping import NotOnThisMachine, pack
+from sarfocus._running.cluster import client as cluster_module
+from sarfocus._running.cluster.shipping import NotOnThisMachine, pack
 
 distributed = pytest.importorskip("distributed")
 # Dask leaves sockets of a killed worker to the garbage collector.
@@ -87,7 +87,7 @@ def test_a_batch_by_address(client, tmp_path, capsys):
 def test_samples_are_sent_to_a_worker_that_lacks_the_file(client, tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "sarfocus")
     echoes = sarfocus.read(record(tmp_path / "scene.toml", clutter().samples))
-    monkeypatch.setattr("sarfocus._running.shipping._fingerprint", lambda path: "another file of the same name")
+    monkeypatch.setattr("sarfocus._running.cluster.shipping._fingerprint", lambda path: "another file of the same name")
     pixels = chirp_scaled(echoes, cluster=client, devices="cpu")
     assert "sent from here" in caplog.text
     assert error_db(pixels, chirp_scaled(clutter(), devices="cpu")) < -100

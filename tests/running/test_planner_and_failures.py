@@ -14,7 +14,7 @@ from truth import error_db
 import sarfocus
 from sarfocus._devices import choice
 from sarfocus._devices.cpu.device import CpuDevice
-from sarfocus._running import pass_ways
+from sarfocus._running.passes import ways as pass_ways
 
 
 @dataclass

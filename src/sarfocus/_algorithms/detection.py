@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from sarfocus._model.errors import InputError
-from sarfocus._model.samples import is_on_gpu
+from sarfocus._model.samples import is_on_gpu, on_host
 from sarfocus._model.tiling import Tiling
 from sarfocus._model.values import Array, Floats, checked_array
 
@@ -45,7 +45,7 @@ def peaks_and_means(pixels: Array, tile_shape: tuple[int, int]) -> tuple[Floats,
             for which, name in enumerate(("max", "mean")):
                 for left, cells in _whole_and_rest(getattr(strip, name)(axis=1).T, columns):
                     values = getattr(cells, name)(axis=1)
-                    values = (values.get() if is_on_gpu(values) else values).T
+                    values = on_host(values).T
                     found[which, top // rows + first :, left:][: len(values), : values.shape[1]] = values
     return found[0], found[1]
 
@@ -92,7 +92,7 @@ def checked_mask(mask: Any) -> Floats:
     """Levels [row, column], from numbers, or from truth values that say where to refine."""
     if isinstance(mask, str):
         raise InputError(f'detail must be "auto" or an array of levels, but it is {mask!r}.')
-    mask = mask.get() if is_on_gpu(mask) else mask
+    mask = on_host(mask)
     levels = checked_array("detail", mask, None, None)
     if np.asarray(mask).dtype == bool or (levels.min() == 0 and np.isin(levels, (0, 1)).all()):
         return np.where(levels, 1.0, COARSEST)

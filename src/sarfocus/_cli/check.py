@@ -17,9 +17,9 @@ from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError
 from sarfocus._model.samples import as_samples
 from sarfocus._model.waveforms import Stepped
-from sarfocus._running.centroid_stages import why_no_centroid
-from sarfocus._running.check import Findings, check, quietly, stated_centroid_hz
-from sarfocus._running.check_pieces import Guess, scaled_key, swept_otherwise
+from sarfocus._running.estimates.centroid import why_no_centroid
+from sarfocus._running.estimates.check import Findings, check, quietly, stated_centroid_hz
+from sarfocus._running.estimates.check_pieces import Guess, scaled_key, swept_otherwise
 
 _IQ_ORDERS = ("iq", "iiqq", "iiiiqqqq")
 

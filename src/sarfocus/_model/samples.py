@@ -198,6 +198,10 @@ def is_on_gpu(array: object) -> bool:
     return hasattr(array, "__cuda_array_interface__")
 
 
+def on_host(array: Array) -> Array:
+    return array.get() if is_on_gpu(array) else array
+
+
 def as_components(array: Array) -> Array:
     """A view [pulse, sample, component] of complex or real numbers [pulse, sample], or of I, Q pairs."""
     if array.ndim == 2 and array.dtype.names is not None and len(array.dtype.names) == 2:

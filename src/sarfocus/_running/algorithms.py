@@ -16,10 +16,10 @@ from sarfocus._model.placement import is_own
 from sarfocus._model.tiling import TILE_PIXELS
 from sarfocus._model.waveforms import Compressed, Pulsed
 from sarfocus._running.budget import check_fits
-from sarfocus._running.factorised_job import factorised_if_it_pays, factorised_job
 from sarfocus._running.jobs import Job, Request
-from sarfocus._running.pass_runner import PassJob
-from sarfocus._running.tile_runner import TileJob
+from sarfocus._running.passes.job import PassJob
+from sarfocus._running.tiles.factorised import factorised_if_it_pays, factorised_job
+from sarfocus._running.tiles.job import TileJob
 
 # Omega-k costs little more than chirp scaling, whose own error must therefore be well inside the limit.
 _SMALL_OWN_ERROR_DB = {"chirp-scaling": SAME_IMAGE_DB - 10, "omega-k": SAME_IMAGE_DB}

@@ -65,10 +65,10 @@ def compare_recordings(
     before: Echoes, after: Echoes, options: Mapping[str, Any], progress: Progress = quietly
 ) -> Comparison:
     """`options` are those of `plan`. The grid is the first recording's."""
-    first = plan(before, detail=[[COARSEST]], **options)(before.samples, None, part_of(progress, 0, 1 / 8))
+    first = plan(before, detail=[[COARSEST]], **options)(before.samples, progress=part_of(progress, 0, 1 / 8))
     like = {name: value for name, value in options.items() if name not in _GRID_OPTIONS}
     like["like"] = first
-    second = plan(after, detail=[[COARSEST]], **like)(after.samples, None, part_of(progress, 1 / 8, 1 / 8))
+    second = plan(after, detail=[[COARSEST]], **like)(after.samples, progress=part_of(progress, 1 / 8, 1 / 8))
 
     def again(detail: Any) -> list[Image]:
         """All that there is to say of the recordings has been said."""
@@ -80,8 +80,8 @@ def compare_recordings(
         finally:
             notices.setLevel(level)
         return [
-            plans[0](before.samples, None, part_of(progress, 2 / 8, 3 / 8)),
-            plans[1](after.samples, None, part_of(progress, 5 / 8, 3 / 8)),
+            plans[0](before.samples, progress=part_of(progress, 2 / 8, 3 / 8)),
+            plans[1](after.samples, progress=part_of(progress, 5 / 8, 3 / 8)),
         ]
 
     rough = _means(first, second, _COARSE_LOOKS)

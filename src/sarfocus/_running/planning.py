@@ -7,26 +7,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, cast
 
-import numpy as np
-
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError, notices, warn
 from sarfocus._model.grids import Grid
 from sarfocus._model.image import Image, Provenance
 from sarfocus._model.placement import grid_like, over_terrain
 from sarfocus._model.samples import as_samples
-from sarfocus._model.values import Array, Floats
+from sarfocus._model.values import Array, Floats, complex_type
 from sarfocus._model.windows import Window
 from sarfocus._running.algorithms import choose_algorithm
-from sarfocus._running.detail_runner import detail_job
-from sarfocus._running.examination import examine
+from sarfocus._running.estimates.examination import examine
 from sarfocus._running.execution import Execution, describe
 from sarfocus._running.grid_request import Span, describe_grid, requested_grid, requested_pulses
 from sarfocus._running.jobs import Request
 from sarfocus._running.plans import Plan
 from sarfocus._running.team import INEXACT_WAYS, Team
+from sarfocus._running.tiles.detail import detail_job
 
-_PRECISIONS: dict[str, np.dtype[Any]] = {"mixed": np.dtype(np.complex64), "double": np.dtype(np.complex128)}
 _Options = ParamSpec("_Options")
 
 
@@ -80,9 +77,7 @@ def plan(
     """
     if not isinstance(echoes, Echoes):
         raise InputError(f"Only Echoes can be focused, not {type(echoes).__name__}. sarfocus.read gives them.")
-    if precision not in _PRECISIONS:
-        raise InputError(f"precision must be mixed or double, but it is {precision!r}.")
-    samples, dtype = as_samples(echoes.samples), _PRECISIONS[precision]
+    samples, dtype = as_samples(echoes.samples), complex_type(precision)
     kept, acquisition = builtins.range(len(samples)), echoes._acquisition
     if pulses is not None:
         kept = requested_pulses(pulses, len(samples))
@@ -166,10 +161,10 @@ class Outline:
 
 def outline(echoes: Echoes) -> Outline:
     """Touches no device and reads samples only for a centroid that is to be estimated."""
-    acquisition = echoes._acquisition
+    acquisition, samples = echoes._acquisition, as_samples(echoes.samples)
     if acquisition.beam._is_estimated:
-        acquisition = examine(acquisition, as_samples(echoes.samples)).acquisition
-    grid, _ = requested_grid(acquisition, True, None, {}, None, as_samples(echoes.samples).is_real)
-    request = Request(acquisition, grid, Window(), True, _PRECISIONS["mixed"], as_samples(echoes.samples).is_real)
+        acquisition = examine(acquisition, samples).acquisition
+    grid, _ = requested_grid(acquisition, True, None, {}, None, samples.is_real)
+    request = Request(acquisition, grid, Window(), True, complex_type("mixed"), samples.is_real)
     name, reason, job = choose_algorithm("auto", request)
     return Outline(name, reason, grid, job.memory_bytes)

@@ -17,9 +17,9 @@ from sarfocus._model.sinks import FileRows, Sink
 from sarfocus._model.values import Array
 from sarfocus._model.waveforms import Fmcw
 from sarfocus._running.account import Account
-from sarfocus._running.autofocus_stages import autofocused
 from sarfocus._running.budget import check_fits
-from sarfocus._running.examination import mended
+from sarfocus._running.estimates.autofocus import autofocused
+from sarfocus._running.estimates.examination import mended
 from sarfocus._running.execution import Execution
 from sarfocus._running.finite import NotFinite, refuse_invalid
 from sarfocus._running.scratch_files import scratch_file
@@ -56,7 +56,7 @@ class Plan:
     def way(self) -> str:
         return self._execution.runner.way
 
-    def __call__(self, samples: Array, out: Array | None = None, progress: Progress | None = None) -> Image:
+    def __call__(self, samples: Array, *, out: Array | None = None, progress: Progress | None = None) -> Image:
         """Focus `samples`, which have the shape of those that were planned for, and are left as they are.
 
         The pixels are a CuPy array if the samples are, and otherwise a NumPy array. `out` is a contiguous array of

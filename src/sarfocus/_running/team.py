@@ -9,7 +9,7 @@ from sarfocus._devices import choice
 from sarfocus._devices.host_memory import free_host_bytes
 from sarfocus._model.errors import InputError, notices
 from sarfocus._running.budget import in_words, parse_size
-from sarfocus._running.cluster import Cluster
+from sarfocus._running.cluster.client import Cluster
 from sarfocus._running.workers import DeviceFailure, Worker
 
 WAYS = ("auto", "resident", "streamed", "shared", "split", "scratch", "strips")

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -92,6 +92,11 @@ class Worker:
             raise
         except Exception as error:
             raise DeviceFailure(self, error) from error
+
+
+def beside_each_other(workers: Sequence[Worker]) -> list[Worker]:
+    """Workers of one runner's own. The CPU leaves a core to each GPU, whose streams must be fed without delay."""
+    return [each.twin(spared_cores=sum(not other.is_host for other in workers)) for each in workers]
 
 
 def host_worker(spared_cores: int = 0) -> Worker:

@@ -31,10 +31,10 @@ from sarfocus._model.tracks import OrbitTrack, RailTrack, StraightTrack
 from sarfocus._model.waveforms import Compressed, Pulsed
 from sarfocus._model.windows import Window
 from sarfocus._running.budget import check_fits
-from sarfocus._running.courses import Course
 from sarfocus._running.execution import Execution
 from sarfocus._running.jobs import Runner
-from sarfocus._running.pass_ways import pass_runner
+from sarfocus._running.passes.courses import Course
+from sarfocus._running.passes.ways import pass_runner
 from sarfocus._running.team import Team
 from sarfocus._simulation.gain import echo_energy
 from sarfocus._simulation.gridding import Gridding

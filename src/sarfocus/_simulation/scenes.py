@@ -16,6 +16,7 @@ from sarfocus._model.errors import InputError, notices
 from sarfocus._model.progress import Progress, part_of, quietly
 from sarfocus._model.samples import Encoding, Samples
 from sarfocus._model.scene import Scene
+from sarfocus._model.values import complex_type
 from sarfocus._model.waveforms import Fmcw
 from sarfocus._running.budget import check_fits
 from sarfocus._running.finite import NotFinite
@@ -27,7 +28,6 @@ from sarfocus._simulation.receiver import Level, Receiver, pulse_levels
 from sarfocus._simulation.store import Filed, Store
 
 ALGORITHMS = ("auto", "chirp-scaling", "omega-k", "time-domain")
-_PRECISIONS: dict[str, np.dtype[Any]] = {"mixed": np.dtype(np.complex64), "double": np.dtype(np.complex128)}
 # The track and a target's geometry, beside the samples.
 _BYTES_A_PULSE = 250
 _GROUPS_A_BLOCK = 4
@@ -70,12 +70,10 @@ def simulate_scene(
     """As `simulate`. `progress` is called with the fraction done."""
     if algorithm not in ALGORITHMS:
         raise InputError(f"There is no algorithm {algorithm!r} to simulate by. Choose {', '.join(ALGORITHMS)}.")
-    if precision not in _PRECISIONS:
-        raise InputError(f"precision must be mixed or double, but it is {precision!r}.")
     device_names(devices)
     # Targets need no device, and looking for a GPU would take longer than most of them do.
     team = Team(devices if scene.reflectivity else "cpu", memory=memory, scratch=scratch)
-    acquisition, dtype = scene.acquisition, _PRECISIONS[precision]
+    acquisition, dtype = scene.acquisition, complex_type(precision)
     check_fits(acquisition.pulses * _BYTES_A_PULSE, team.host_bytes, "cpu", "Lower pulses, or allow more memory.")
     size = acquisition.pulses * acquisition.per_pulse * dtype.itemsize
     fits = 2 * size <= team.host_bytes

@@ -26,7 +26,7 @@ from sarfocus._model.tiles import MARGIN
 from sarfocus._model.tiling import TILE_PIXELS
 from sarfocus._model.windows import Window
 from sarfocus._running.budget import check_fits
-from sarfocus._running.courses import spare_bytes
+from sarfocus._running.passes.courses import spare_bytes
 from sarfocus._running.team import Team
 from sarfocus._simulation.gain import echo_energy
 from sarfocus._simulation.illumination import Illumination

@@ -16,7 +16,7 @@ from sarfocus._model.echoes import Echoes, Origin
 from sarfocus._model.errors import InputError
 from sarfocus._model.grids import Grid
 from sarfocus._model.image import Image, Provenance
-from sarfocus._model.samples import Encoding, Samples, as_samples, is_on_gpu
+from sarfocus._model.samples import Encoding, Samples, as_samples, on_host
 from sarfocus._model.values import Array
 from sarfocus._version import __version__
 
@@ -145,4 +145,4 @@ def attach(dataset: h5py.Dataset, axis_names: tuple[str, ...]) -> h5py.Dataset:
 
 
 def _on_host(array: Array) -> NDArray[Any]:
-    return np.asarray(array.get() if is_on_gpu(array) else array)
+    return np.asarray(on_host(array))

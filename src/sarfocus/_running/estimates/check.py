@@ -15,9 +15,9 @@ from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import AccuracyWarning, InputError, notices
 from sarfocus._model.samples import as_samples
 from sarfocus._model.waveforms import Compressed, Pulsed
-from sarfocus._running.centroid_stages import Centroid, centroid_warnings, estimate_centroid, why_no_centroid
-from sarfocus._running.check_pieces import Guess, Pieces, Sharpness, scaled_key
-from sarfocus._running.faults import find_faults
+from sarfocus._running.estimates.centroid import Centroid, centroid_warnings, estimate_centroid, why_no_centroid
+from sarfocus._running.estimates.check_pieces import Guess, Pieces, Sharpness, scaled_key
+from sarfocus._running.estimates.faults import find_faults
 
 # How far peak and contrast must rise together. A wrong sign can give a mirrored image that is a little sharper than
 # the true one, and a centroid moved by part of a PRF favours a point that the track's end cuts short. Little is asked

@@ -15,7 +15,7 @@ from sarfocus._model.progress import Progress, part_of
 from sarfocus._model.samples import Samples, as_samples
 from sarfocus._model.values import Array
 from sarfocus._running.account import Account, Effort
-from sarfocus._running.courses import Stage
+from sarfocus._running.passes.courses import Stage
 from sarfocus._running.workers import Worker
 
 # Narrower strips cross more slowly than whole rows.

@@ -12,12 +12,12 @@ from sarfocus._model.samples import Samples
 from sarfocus._model.sinks import Sink
 from sarfocus._model.tiles import TileWork
 from sarfocus._running.account import Account
-from sarfocus._running.cluster import Cluster, Report
-from sarfocus._running.cluster_runner import ClusterRunner, Shipper, Terms
+from sarfocus._running.cluster.client import Cluster, Report
+from sarfocus._running.cluster.runner import ClusterRunner, Shipper, Terms
+from sarfocus._running.cluster.shipping import Parcel
 from sarfocus._running.jobs import Runner
-from sarfocus._running.shipping import Parcel
 from sarfocus._running.team import Team
-from sarfocus._running.tile_ways import bands, row_bytes, tile_runner, tiles_of
+from sarfocus._running.tiles.ways import bands, row_bytes, tile_runner, tiles_of
 
 _LARGEST_BAND_BYTES = 1 << 28
 _BANDS_A_SLOT = 3

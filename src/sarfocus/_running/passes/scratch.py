@@ -17,9 +17,9 @@ from sarfocus._model.samples import Samples, as_samples
 from sarfocus._model.sinks import Sink
 from sarfocus._running.account import Account
 from sarfocus._running.budget import check_fits, in_words
-from sarfocus._running.courses import Course, Stage, spare_bytes
 from sarfocus._running.finite import check_finite
 from sarfocus._running.jobs import Runner
+from sarfocus._running.passes.courses import Course, Stage, spare_bytes
 from sarfocus._running.scheduler import Pace, deal
 from sarfocus._running.scratch_files import Panels, scratch_file
 from sarfocus._running.team import Team

@@ -14,7 +14,7 @@ from sarfocus._model.samples import Samples
 from sarfocus._model.tiles import TileWork
 from sarfocus._running.jobs import Request, Runner
 from sarfocus._running.team import Team
-from sarfocus._running.tile_ways import tile_runner
+from sarfocus._running.tiles.ways import tile_runner
 
 _TABLE_BYTES = 1 << 27
 

@@ -19,11 +19,11 @@ from sarfocus._model.grids import RadarGrid
 from sarfocus._model.image import Image
 from sarfocus._model.placement import points_m
 from sarfocus._model.progress import Progress, part_of
-from sarfocus._model.samples import Samples
+from sarfocus._model.samples import Samples, on_host
 from sarfocus._model.scene import pulses_in_beam, ranges_m, stretched_m
 from sarfocus._model.tracks import ArmTrack
 from sarfocus._model.values import Array, Floats
-from sarfocus._running.pieces import corrected, on_host, read_runs
+from sarfocus._running.estimates.excerpts import corrected, read_runs
 
 _ROUNDS, _TILES, _FEWEST_PULSES = 4, 128, 24
 _POINTS_AN_APERTURE, _MOST_POINTS = 64, 2048

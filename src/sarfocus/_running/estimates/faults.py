@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from sarfocus._devices.host_memory import file_mapping, forget_mapped_pages
 from sarfocus._devices.threads import cut
 from sarfocus._model.acquisition import Acquisition
-from sarfocus._model.samples import Samples
+from sarfocus._model.samples import Samples, on_host
 from sarfocus._model.tracks import MeasuredTrack, OrbitTrack
 from sarfocus._model.values import Array
 from sarfocus._model.waveforms import Compressed, Pulsed
-from sarfocus._running.pieces import about, corrected, on_host, read_runs, spread
+from sarfocus._running.estimates.excerpts import about, corrected, even_runs, read_runs
 
 _PROBES, _PROBE_SAMPLES, _SEGMENTS, _BIAS_SAMPLES = 16, 2048, 32, 1 << 18
 _GLANCED_PULSES, _GLANCED_SAMPLES, _MAPPED_PULSES = 1024, 8, 8
@@ -103,7 +103,7 @@ def _is_constant(rows: Array) -> Array:
 
 def _probes(samples: Samples, count: int) -> Array:
     columns = about(samples.shape[1] // 2, _PROBE_SAMPLES, range(samples.shape[1]))
-    return read_runs(samples, spread(len(samples), count, 1), columns)
+    return read_runs(samples, even_runs(len(samples), count, 1), columns)
 
 
 def _bias_and_level(probes: Array, errors: float) -> tuple[complex, float]:

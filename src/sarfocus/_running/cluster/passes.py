@@ -23,14 +23,14 @@ from sarfocus._model.progress import Progress
 from sarfocus._model.samples import Samples, as_samples
 from sarfocus._model.sinks import Sink
 from sarfocus._running.account import Account
-from sarfocus._running.block_runner import block_course, choose_cutting, in_blocks
-from sarfocus._running.cluster import Cluster
-from sarfocus._running.cluster_runner import ClusterRunner, Shipper, Terms
-from sarfocus._running.courses import Course
+from sarfocus._running.cluster.client import Cluster
+from sarfocus._running.cluster.runner import ClusterRunner, Shipper, Terms
+from sarfocus._running.cluster.shipping import Parcel
 from sarfocus._running.finite import check_finite
 from sarfocus._running.jobs import Runner
-from sarfocus._running.pass_ways import pass_runner
-from sarfocus._running.shipping import Parcel
+from sarfocus._running.passes.courses import Course
+from sarfocus._running.passes.pulse_blocks import block_course, choose_cutting, in_blocks
+from sarfocus._running.passes.ways import pass_runner
 from sarfocus._running.team import Team
 
 _LARGEST_BLOCK_BYTES = 1 << 28

@@ -20,10 +20,10 @@ from sarfocus._model.sinks import Sink, is_array
 from sarfocus._model.values import Array
 from sarfocus._running.account import Account
 from sarfocus._running.budget import check_fits
-from sarfocus._running.courses import Course, Stage, copying, spare_bytes
-from sarfocus._running.crossings import down_in_strips, turn, up_in_strips
 from sarfocus._running.finite import check_finite
 from sarfocus._running.jobs import Runner
+from sarfocus._running.passes.courses import Course, Stage, copying, spare_bytes
+from sarfocus._running.passes.crossings import down_in_strips, turn, up_in_strips
 from sarfocus._running.team import Team
 from sarfocus._running.workers import Worker
 

@@ -15,12 +15,12 @@ from sarfocus._model.sinks import Sink, is_array
 from sarfocus._model.values import Array
 from sarfocus._running.account import Account
 from sarfocus._running.budget import check_fits
-from sarfocus._running.courses import Course, Stage, spare_bytes
 from sarfocus._running.finite import check_finite
 from sarfocus._running.jobs import Runner
+from sarfocus._running.passes.courses import Course, Stage, spare_bytes
 from sarfocus._running.scheduler import Pace, deal
 from sarfocus._running.team import Team
-from sarfocus._running.workers import Worker, host_worker
+from sarfocus._running.workers import Worker, beside_each_other, host_worker
 
 _BLOCKS_A_PASS = 128
 # Whole cache lines, so that no two workers write to the same one.
@@ -57,11 +57,6 @@ class HostScene:
             with self._gpu.guarded():
                 stack.enter_context(self._gpu.device.page_locked(array))
         return array
-
-
-def beside_each_other(workers: Sequence[Worker]) -> list[Worker]:
-    """Workers of one runner's own. The CPU leaves a core to each GPU, whose streams must be fed without delay."""
-    return [each.twin(spared_cores=sum(not other.is_host for other in workers)) for each in workers]
 
 
 class StreamedRunner(Runner):

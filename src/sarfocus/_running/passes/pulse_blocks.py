@@ -15,12 +15,12 @@ from sarfocus._model.sinks import Sink, is_array, rows_of
 from sarfocus._model.values import Array
 from sarfocus._running.account import Account
 from sarfocus._running.budget import check_fits
-from sarfocus._running.courses import Course, Stage
 from sarfocus._running.finite import check_finite
 from sarfocus._running.jobs import Runner
-from sarfocus._running.resident import Residence
+from sarfocus._running.passes.courses import Course, Stage
+from sarfocus._running.passes.resident import Residence
+from sarfocus._running.passes.streamed import HostScene
 from sarfocus._running.scheduler import Pace, deal
-from sarfocus._running.streamed import HostScene
 from sarfocus._running.team import Team
 from sarfocus._running.workers import Worker, host_worker
 

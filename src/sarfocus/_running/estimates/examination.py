@@ -7,8 +7,8 @@ from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.errors import notices
 from sarfocus._model.grids import Grid, RadarGrid
 from sarfocus._model.samples import Samples
-from sarfocus._running.centroid_stages import centroid_warnings, with_settled_centroid
-from sarfocus._running.faults import find_faults, gap_warnings
+from sarfocus._running.estimates.centroid import centroid_warnings, with_settled_centroid
+from sarfocus._running.estimates.faults import find_faults, gap_warnings
 
 
 @dataclass(frozen=True)

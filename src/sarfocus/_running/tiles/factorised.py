@@ -7,7 +7,7 @@ from sarfocus._algorithms.factorised import NotFactorisable, factorised, factori
 from sarfocus._devices.factorised import ample_host_bytes
 from sarfocus._model.merges import FactorisedWork
 from sarfocus._running.jobs import Request
-from sarfocus._running.tile_runner import TileJob
+from sarfocus._running.tiles.job import TileJob
 
 # Below a second on one core, choosing the levels and compiling one more kernel take longer than they save.
 _WORTH_FACTORISING_NS = 1e9

@@ -8,7 +8,7 @@ from sarfocus._devices.host_memory import aligned_empty
 from sarfocus._model.progress import quietly
 from sarfocus._model.samples import Samples, as_samples
 from sarfocus._running.account import Account
-from sarfocus._running.courses import Course, Stage, spare_bytes
+from sarfocus._running.passes.courses import Course, Stage, spare_bytes
 from sarfocus._running.team import Team
 from sarfocus._running.workers import Worker
 

@@ -6,13 +6,9 @@ import numpy as np
 
 from sarfocus._devices.host_memory import forget_mapped_pages
 from sarfocus._model.acquisition import Acquisition
-from sarfocus._model.samples import Samples, as_components, is_on_gpu
+from sarfocus._model.samples import Samples, as_components, on_host
 from sarfocus._model.values import Array
 from sarfocus._model.waveforms import Fmcw
-
-
-def on_host(array: Array) -> Array:
-    return array.get() if is_on_gpu(array) else array
 
 
 def falling(samples: Samples, acquisition: Acquisition) -> Samples:
@@ -20,7 +16,7 @@ def falling(samples: Samples, acquisition: Acquisition) -> Samples:
     return samples.conjugated() if isinstance(acquisition.waveform, Fmcw) else samples
 
 
-def spread(pulses: int, count: int, length: int) -> list[range]:
+def even_runs(pulses: int, count: int, length: int) -> list[range]:
     """At most `count` runs of `length` pulses that do not overlap, from the first pulse to the last."""
     length = min(length, pulses)
     starts = np.linspace(0, pulses - length, min(count, pulses // length)).astype(int)

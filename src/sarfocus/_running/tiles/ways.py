@@ -25,9 +25,8 @@ from sarfocus._running.budget import check_fits
 from sarfocus._running.finite import check_finite
 from sarfocus._running.jobs import Runner
 from sarfocus._running.scheduler import Pace, deal
-from sarfocus._running.streamed import beside_each_other
 from sarfocus._running.team import Team
-from sarfocus._running.workers import Worker
+from sarfocus._running.workers import Worker, beside_each_other
 
 # Each band compresses its pulses anew. A sample of that costs as much as this many pixels.
 PIXELS_A_SAMPLE = 40
@@ -150,7 +149,7 @@ def tile_runner(
     if team.way == "split":
         raise InputError("The time split is for chirp scaling and omega-k, not back-projection. Leave the way to auto.")
     if team.cluster is not None:
-        from sarfocus._running.cluster_tiles import ClusterTiles
+        from sarfocus._running.cluster.tiles import ClusterTiles
 
         return ClusterTiles(work, dtype, team, team.cluster)
     rows = rows or range(work.tiling.grid.shape[0])

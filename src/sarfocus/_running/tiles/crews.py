@@ -20,14 +20,14 @@ from sarfocus._model.tiles import TileWork
 from sarfocus._model.tiling import Indices
 from sarfocus._model.values import Array, Floats
 from sarfocus._running.account import Account, Effort
-from sarfocus._running.cluster import Cluster, Report
-from sarfocus._running.cluster_runner import ClusterRunner, Shipper, Terms
+from sarfocus._running.cluster.client import Cluster, Report
+from sarfocus._running.cluster.runner import ClusterRunner, Shipper, Terms
+from sarfocus._running.cluster.shipping import Parcel
 from sarfocus._running.jobs import Runner
 from sarfocus._running.scheduler import Pace
-from sarfocus._running.schedules import Schedule, longest_first, owners_of
-from sarfocus._running.shipping import Parcel
 from sarfocus._running.team import Team
-from sarfocus._running.tile_ways import uploaded_bytes
+from sarfocus._running.tiles.schedules import Schedule, longest_first, owners_of
+from sarfocus._running.tiles.ways import uploaded_bytes
 from sarfocus._running.workers import Worker
 
 _SHARES_A_SLOT = 2

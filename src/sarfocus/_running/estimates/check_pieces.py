@@ -17,9 +17,9 @@ from sarfocus._model.samples import Samples, as_samples
 from sarfocus._model.tracks import ArmTrack, MeasuredTrack, RailTrack, StraightTrack, Track
 from sarfocus._model.values import Array
 from sarfocus._model.waveforms import Compressed, Fmcw, Pulsed, Stepped, Waveform
-from sarfocus._running.centroid_stages import echo_columns, liveliest
-from sarfocus._running.examination import examine, mended
-from sarfocus._running.pieces import about, read_runs, spread
+from sarfocus._running.estimates.centroid import echo_columns, liveliest
+from sarfocus._running.estimates.examination import examine, mended
+from sarfocus._running.estimates.excerpts import about, even_runs, read_runs
 from sarfocus._running.planning import focus, outline
 
 _FEWEST_STRIP_PULSES, _MOST_STRIP_PULSES, _STRIP_RANGES, _PROBES = 512, 2048, 256, 96
@@ -196,7 +196,7 @@ def _of_sampled(echoes: Echoes) -> tuple[Echoes, float]:
     """The liveliest pulses and ranges, compressed, and the power that noise would have in one of them."""
     acquisition, waveform = echoes._acquisition, echoes.waveform
     assert isinstance(waveform, Pulsed | Compressed)
-    samples, runs = as_samples(echoes.samples), spread(acquisition.pulses, _PROBES, 1)
+    samples, runs = as_samples(echoes.samples), even_runs(acquisition.pulses, _PROBES, 1)
     probes, ranges_m = read_runs(samples, runs), held_ranges_m(acquisition, False)
     level = float(np.sqrt(np.mean(np.square(np.abs(probes), dtype=np.float64))))
     if not level or not len(ranges_m):

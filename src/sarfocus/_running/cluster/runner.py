@@ -13,10 +13,10 @@ from sarfocus._model.samples import Samples
 from sarfocus._model.sinks import Sink
 from sarfocus._model.values import Array
 from sarfocus._running.account import Account
-from sarfocus._running.cluster import Cluster, Report
+from sarfocus._running.cluster.client import Cluster, Report
+from sarfocus._running.cluster.shipping import NotOnThisMachine, Parcel, pack
 from sarfocus._running.execution import Execution
 from sarfocus._running.jobs import Runner, Task
-from sarfocus._running.shipping import NotOnThisMachine, Parcel, pack
 from sarfocus._running.team import Team
 
 Shipper: TypeAlias = Callable[[range, range], Parcel]

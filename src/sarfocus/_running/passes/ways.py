@@ -10,14 +10,14 @@ from sarfocus._devices.host_memory import file_mapping, free_host_bytes
 from sarfocus._model.errors import InputError
 from sarfocus._model.samples import Samples
 from sarfocus._model.sinks import is_array
-from sarfocus._running.block_runner import SplitRunner, StripRunner
-from sarfocus._running.courses import Course
 from sarfocus._running.jobs import Runner
-from sarfocus._running.resident import ResidentRunner
-from sarfocus._running.scratch_runner import ScratchRunner
-from sarfocus._running.streamed import StreamedRunner
+from sarfocus._running.passes.courses import Course
+from sarfocus._running.passes.pulse_blocks import SplitRunner, StripRunner
+from sarfocus._running.passes.resident import ResidentRunner
+from sarfocus._running.passes.scratch import ScratchRunner
+from sarfocus._running.passes.streamed import StreamedRunner
+from sarfocus._running.passes.trials import pass_seconds
 from sarfocus._running.team import Team
-from sarfocus._running.trials import pass_seconds
 from sarfocus._running.workers import Worker, host_worker
 
 # A scene below this size that fits a GPU is done there in less time than other devices take to start and be measured.
@@ -49,7 +49,7 @@ def pass_runner(
             f"This work cannot be cut into blocks of pulses, as the way {team.way} needs. Leave it to auto."
         )
     if team.cluster is not None:
-        from sarfocus._running.cluster_passes import cluster_runner
+        from sarfocus._running.cluster.passes import cluster_runner
 
         return cluster_runner(course, cutter, team, team.cluster)
     # What is no array is unpacked in whole chunks or pulses, so each strip of columns would cost all of it.

@@ -16,7 +16,7 @@ from sarfocus._model.errors import InputError, notices
 from sarfocus._model.samples import Samples
 from sarfocus._model.values import Array, Floats
 from sarfocus._model.waveforms import Compressed, Pulsed
-from sarfocus._running.pieces import about, falling, levelled, read_runs, spread
+from sarfocus._running.estimates.excerpts import about, even_runs, falling, levelled, read_runs
 
 _FEWEST_PROBES, _MOST_PROBES, _PROBE_PULSES, _PROBED_SAMPLES = 32, 192, 8, 1 << 22
 _PIECE_PULSES, _PIECE_RANGES = 2048, 1024
@@ -99,7 +99,7 @@ def estimate_centroid(acquisition: Acquisition, samples: Samples) -> Centroid:
     samples, speed = falling(samples, acquisition), acquisition.line.speed_m_per_s
     assert speed is not None
     count = min(max(_PROBED_SAMPLES // _PROBE_PULSES // acquisition.per_pulse, _FEWEST_PROBES), _MOST_PROBES)
-    runs, steps_m = spread(acquisition.pulses, count, _PROBE_PULSES), np.diff(pulse_azimuths_m(acquisition))
+    runs, steps_m = even_runs(acquisition.pulses, count, _PROBE_PULSES), np.diff(pulse_azimuths_m(acquisition))
     probes = _lines(acquisition, samples, runs, ranges_m).reshape(len(runs), -1, len(ranges_m))
 
     probe, cell = liveliest(probes, _PIECE_PULSES * len(runs) // acquisition.pulses, _PIECE_RANGES)
@@ -152,7 +152,7 @@ def centroid_warnings(acquisition: Acquisition, samples: Samples) -> list[str]:
     waveform, line = acquisition.waveform, acquisition.line
     tail = replica_samples(waveform) if isinstance(waveform, Pulsed | Compressed) else 0
     columns = about(acquisition.per_pulse // 2, _CHECK_SAMPLES, range(acquisition.per_pulse))
-    runs = spread(acquisition.pulses, _CHECK_PROBES, _CHECK_PULSES)
+    runs = even_runs(acquisition.pulses, _CHECK_PROBES, _CHECK_PULSES)
     echoes, pulses = levelled(read_runs(falling(samples, acquisition), runs, columns)), np.concatenate(runs)
     cropped = waveform._crop(range(acquisition.pulses), columns.start)
     narrow = Acquisition(cropped, acquisition.track, Beam(), acquisition.pulses, len(columns))

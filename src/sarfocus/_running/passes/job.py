@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from sarfocus._algorithms.grid_faults import grid_faults, past_ranges
+from sarfocus._algorithms.grid_faults import grid_faults
 from sarfocus._algorithms.looks import look_at
 from sarfocus._algorithms.work import PassWork
 from sarfocus._model.samples import Samples
-from sarfocus._running.courses import Course
 from sarfocus._running.jobs import Request, Runner
-from sarfocus._running.pass_ways import pass_runner
+from sarfocus._running.passes.courses import Course
+from sarfocus._running.passes.ways import pass_runner
 from sarfocus._running.team import Team
 
 
@@ -21,11 +21,7 @@ class PassJob:
     @cached_property
     def warnings(self) -> list[str]:
         acquisition, grid = self.request.acquisition, self.request.grid
-        looks, real_samples = look_at(acquisition, grid), self.request.real_samples
-        if not looks.seen.size:
-            return self.work.warnings + grid_faults(looks, grid, real_samples)
-        fault = past_ranges(looks, grid, real_samples)
-        return self.work.warnings + ([fault] if fault else [])
+        return self.work.warnings + grid_faults(look_at(acquisition, grid), grid, self.request.real_samples)
 
     @property
     def memory_bytes(self) -> int:

@@ -1,0 +1,1 @@
+"""Running either kind of work on several machines."""

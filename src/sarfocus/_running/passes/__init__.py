@@ -1,0 +1,1 @@
+"""The ways of running passes over lines."""
