@@ -26,3 +26,9 @@ def test_a_changed_background_is_seen(tmp_path, background):
 def test_a_site_or_a_scene_is_not_taken_for_a_recording(tmp_path):
     assert "sarfocus monitor" in refusal(describe(tmp_path, monitor=MONITOR))
     assert "sarfocus simulate" in refusal(describe(tmp_path, noise={"snr_db": 10}))
+
+
+def test_a_site_of_touchstone_files_needs_no_waveform(tmp_path):
+    path = describe(tmp_path, {"file": "scans/*"}, waveform={}, monitor=MONITOR)
+    path.write_text(path.read_text().replace("[waveform]", ""))
+    assert read_site(path).pattern == "scans/*"

@@ -11,6 +11,7 @@ from truth import C, coherence
 import sarfocus
 
 SHAPE = (40, 50)
+on_a_coarse_grid = pytest.mark.filterwarnings("ignore:The grid's step in azimuth")
 DRONE = {"waveform": FMCW, "track": {"speed_m_per_s": 10, "prf_hz": 900, "height_m": 10}, "size": (768, 96)}
 CASES = {
     "on the radar grid": ("chirp-scaling", {}),
@@ -44,6 +45,7 @@ def test_fast_echoes_are_those_of_the_time_domain(name, device):
 
 
 @pytest.mark.parametrize("algorithm", ["chirp-scaling", "omega-k"])
+@on_a_coarse_grid
 def test_each_is_the_adjoint_of_its_focusing(algorithm, device):
     amplitudes, options = noise(*SHAPE), {"algorithm": algorithm, "devices": device}
     made = sarfocus.simulate(scene(amplitudes), **options)
@@ -55,6 +57,7 @@ def test_each_is_the_adjoint_of_its_focusing(algorithm, device):
 
 
 @pytest.mark.parametrize("algorithm", ["chirp-scaling", "omega-k", "time-domain"])
+@on_a_coarse_grid
 def test_focusing_gives_back_the_band_limited_scene(algorithm, device):
     amplitudes, azimuth_m, range_m = noise(*SHAPE), np.linspace(170, 210, SHAPE[0]), np.linspace(4980, 5040, SHAPE[1])
     made = sarfocus.simulate(scene(amplitudes, waveform=COMPRESSED), algorithm=algorithm, devices=device)
@@ -70,6 +73,7 @@ def test_focusing_gives_back_the_band_limited_scene(algorithm, device):
 @pytest.mark.parametrize(
     "place", [{"azimuth_m": [140, 240], "range_m": [4980, 5140]}, {"x_m": [140, 240], "y_m": [3975, 4175]}]
 )
+@on_a_coarse_grid
 def test_even_clutter_has_its_mean_and_an_exponential_intensity(place):
     made = sarfocus.simulate(scene(np.full((11, 11), 3.0), place, COMPRESSED), devices="cpu")
     image = sarfocus.focus(

@@ -1,7 +1,6 @@
 """Which scans are new, and which of them have been written to the end."""
 
 import glob
-import math
 import os
 import time
 from dataclasses import dataclass, field, replace
@@ -10,25 +9,12 @@ from typing import Self, TypeAlias
 
 from sarfocus._formats.descriptions.clock import Clock
 from sarfocus._formats.descriptions.site import Site
-from sarfocus._model.errors import InputError
 
 Signature: TypeAlias = list[int]
 """Files, bytes and the last change in nanoseconds. It stays the same once a scan has been written."""
 
 _NAMES_KEPT = 1000
 _UNFINISHED = (".part", ".partial", ".tmp", ".filepart", "~")
-
-
-def _order(clock: Clock, name: str) -> tuple[object, ...]:
-    """Scans go by the times in their names, whatever folder or prefix comes first. Without times, by their names."""
-    if clock.time_format is None:
-        return clock.order(name)
-    try:
-        time_s, repeated_s = clock.time_of(name), clock.time_of(name, after_s=math.inf)
-    except InputError:
-        return math.inf, *clock.order(name)
-    # In the hour that repeats when clocks go back, only the rest of the name can tell.
-    return time_s - time_s % (repeated_s - time_s) if repeated_s > time_s else time_s, *clock.order(name)
 
 
 @dataclass(frozen=True)
@@ -45,14 +31,14 @@ class Ledger:
     aside: dict[str, Signature] = field(default_factory=dict)
 
     def is_late(self, clock: Clock, name: str) -> bool:
-        return bool(self.taken) and _order(clock, name) < _order(clock, self.taken[-1])
+        return bool(self.taken) and clock.order(name) < clock.order(self.taken[-1])
 
     def slot_of(self, clock: Clock, name: str) -> int:
         """A scan that was set aside took its time like any other."""
         if not self.taken:
             return 0
-        last, this = _order(clock, self.taken[-1]), _order(clock, name)
-        return self.slot + 1 + sum(last < _order(clock, each) < this for each in self.aside)
+        last, this = clock.order(self.taken[-1]), clock.order(name)
+        return self.slot + 1 + sum(last < clock.order(each) < this for each in self.aside)
 
     def taking(self, clock: Clock, name: str) -> Self:
         taken, forgotten = [*self.taken, name], self.forgotten
@@ -61,7 +47,7 @@ class Ledger:
         aside = {
             each: signature
             for each, signature in self.aside.items()
-            if each != name and (forgotten is None or _order(clock, each) > _order(clock, forgotten))
+            if each != name and (forgotten is None or clock.order(each) > clock.order(forgotten))
         }
         return type(self)(taken, forgotten, self.slot_of(clock, name), aside)
 
@@ -76,17 +62,17 @@ class Arrivals:
         self._site, self._root = site, site.path.parent
         others = [site.path, results, *(path for paths in site.side_files().values() for path in paths)]
         # A folder that holds the site may hold its scans too.
-        self._not_scans = {path.resolve() for path in others} - set(site.path.resolve().parents)
+        self._not_scans = {_real(path) for path in others} - set(_real(site.path).parents)
         self._first_seen: dict[str, tuple[Signature, float]] = {}
 
     def new(self, ledger: Ledger) -> list[str]:
         """In order, the scans not yet dealt with, and those set aside that have changed since and are not late."""
         clock, taken = self._site.clock, set(ledger.taken)
-        horizon = _order(clock, ledger.forgotten) if ledger.forgotten else ()
+        horizon = clock.order(ledger.forgotten) if ledger.forgotten else ()
         seen = {}
         # Path.glob takes no absolute pattern, and matches hidden files.
         for name in glob.iglob(self._site.pattern, root_dir=self._root, recursive=True):  # noqa: PTH207
-            if name in taken or name.endswith(_UNFINISHED) or _order(clock, name) <= horizon:
+            if name in taken or name.endswith(_UNFINISHED) or clock.order(name) <= horizon:
                 continue
             if name in ledger.aside and ledger.is_late(clock, name):
                 continue
@@ -95,7 +81,7 @@ class Arrivals:
                 before = self._first_seen.get(name)
                 seen[name] = before if before and before[0] == signature else (signature, time.monotonic())
         self._first_seen = seen
-        return sorted(seen, key=lambda name: _order(clock, name))
+        return sorted(seen, key=clock.order)
 
     def listed_signature(self, name: str) -> Signature:
         """That of a new scan when `new` last listed it."""
@@ -116,5 +102,10 @@ class Arrivals:
         return [len(files), sum(each.st_size for each in files), max((each.st_mtime_ns for each in files), default=0)]
 
     def _may_be_a_scan(self, name: str) -> bool:
-        path = Path(os.path.realpath(self._root / name))
+        path = _real(self._root / name)
         return not any(path.is_relative_to(other) for other in self._not_scans)
+
+
+def _real(path: Path) -> Path:
+    """Unlike `Path.resolve`, it does not raise on a loop of links."""
+    return Path(os.path.realpath(path))

@@ -102,7 +102,7 @@ class Monitor:
             now, then = (each.get(key, "not given") for each in (keys, state.imaging_keys))
             if now != then:
                 raise InputError(
-                    f"{site.path}: {key} is now {now!s:.80}, but the results in {self.folder} were made with "
+                    f"{site.path}: {key} is now {now!s:.80}, but for the results in {self.folder} it was "
                     f"{then!s:.80}. Put it back, or start again with another folder for -o."
                 )
         with naming(site.path):

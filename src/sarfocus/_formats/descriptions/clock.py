@@ -1,5 +1,6 @@
 """When a site's scans were made: read from their names, or counted at a steady interval."""
 
+import math
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
@@ -8,20 +9,20 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from sarfocus._model.errors import InputError
 
-# What each of strptime's directives matches, and its rank from the year down: None if its text does not sort by time.
+# What each of strptime's directives matches.
 _DIRECTIVES = {
-    "Y": (r"\d{4}", 0),
-    "y": (r"\d\d", 0),
-    "m": (r"\d\d", 1),
-    "b": (r"[A-Za-z]{3}", None),
-    "d": (r"\d\d", 2),
-    "j": (r"\d{3}", 2),
-    "H": (r"\d\d", 3),
-    "M": (r"\d\d", 4),
-    "S": (r"\d\d", 5),
-    "f": (r"\d{1,6}", 6),
-    "z": (r"(?:Z|[+-]\d\d:?\d\d)", None),
-    "s": (r"\d{9,10}", 0),
+    "Y": r"\d{4}",
+    "y": r"\d\d",
+    "m": r"\d\d",
+    "b": r"[A-Za-z]{3}",
+    "d": r"\d\d",
+    "j": r"\d{3}",
+    "H": r"\d\d",
+    "M": r"\d\d",
+    "S": r"\d\d",
+    "f": r"\d{1,6}",
+    "z": r"(?:Z|[+-]\d\d:?\d\d)",
+    "s": r"\d{9,10}",
 }
 
 
@@ -72,25 +73,22 @@ class Clock:
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
         pieces = re.split("%(.)", self.time_format or "")
-        body = "".join(_DIRECTIVES[piece][0] if odd % 2 else re.escape(piece) for odd, piece in enumerate(pieces))
+        body = "".join(_DIRECTIVES[piece] if odd % 2 else re.escape(piece) for odd, piece in enumerate(pieces))
         return re.compile(rf"(?<!\d){body}(?!\d)")
 
-    @cached_property
-    def _names_rise(self) -> bool:
-        ranks = [_DIRECTIVES[letter][1] for letter in self._letters]
-        return None not in ranks and ranks == sorted(rank or 0 for rank in ranks)
-
     def order(self, name: str) -> tuple[object, ...]:
-        """The key of natural order, 2 before 10. Names that put the day first, say, go by their times instead."""
+        """The key by which scans go: the time in the name, and then or otherwise natural order, 2 before 10."""
         pieces = re.split(r"(\d+)", name.lower())
         # The −1 keeps text and numbers in turn, so that keys of any length can be compared.
         natural = (*(int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)), -1, name)
-        if self._names_rise:
+        if self.time_format is None:
             return natural
         try:
-            return (self.time_of(name), *natural)
+            time_s, repeated_s = self.time_of(name), self.time_of(name, after_s=math.inf)
         except InputError:
-            return (float("inf"), *natural)
+            return math.inf, *natural
+        # In the hour that repeats when clocks go back, only the rest of the name can tell.
+        return time_s - time_s % (repeated_s - time_s) if repeated_s > time_s else time_s, *natural
 
     def time_of(self, name: str, after_s: float | None = None) -> float:
         """The time in a name. Where clocks go back and an hour repeats, it is the first that follows `after_s`."""
@@ -100,7 +98,7 @@ class Clock:
             if found is None:
                 raise ValueError
             if self._letters == ["s"]:
-                return float(re.findall(_DIRECTIVES["s"][0], found[0])[-1])
+                return float(re.findall(_DIRECTIVES["s"], found[0])[-1])
             time = datetime.strptime(found[0], self.time_format)
         except ValueError:
             raise InputError(f"Its name holds no time like {self.time_format!r}. Check time_format.") from None

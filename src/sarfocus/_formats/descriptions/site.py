@@ -124,8 +124,7 @@ def read_site(path: Path) -> Site:
         samples = validate(SampleKeys, section(document, "samples"), "[samples]")
         if len(samples.file) > 1:
             raise InputError('In a site, [samples] file is one pattern, such as "scans/*.bin". Each match is a scan.')
-        # These are read with each scan, but a missing table should not wait for the first.
-        section(document, "waveform")
+        # These are read with each scan, but a fault should not wait for the first. Touchstone needs no [waveform].
         section(document, "track")
         read_beam(document)
         if not 0 <= keys.range_m[0] < keys.range_m[1]:
