@@ -11,7 +11,7 @@ from truth import C, coherence
 import sarfocus
 
 SHAPE = (40, 50)
-on_a_coarse_grid = pytest.mark.filterwarnings("ignore:The grid's step in azimuth")
+on_a_coarse_grid = pytest.mark.filterwarnings("ignore:The grid's step in")
 DRONE = {"waveform": FMCW, "track": {"speed_m_per_s": 10, "prf_hz": 900, "height_m": 10}, "size": (768, 96)}
 CASES = {
     "on the radar grid": ("chirp-scaling", {}),
