@@ -11,7 +11,7 @@ import numpy as np
 import scipy.fft
 
 import sarfocus
-from benchmarks.timing import gpu, host_array, in_ms, print_table, release_memory, seconds, square
+from benchmarks.timing import gpu, host_array, in_ms, print_table, release_memory, seconds, seconds_in_turn, square
 from sarfocus._devices.threads import core_count
 
 SIZES, CPU_SIZES, QUICK_SIZES = (8192, 16384, 32768), (8192,), (256,)
@@ -78,10 +78,12 @@ def on_the_device(cupy: Any, samples: Any) -> Rows:
 
 
 def host_to_host(cupy: Any, on_device: Any, pinned: Any, out: Any, plain: Any) -> Rows:
-    link_s = seconds(lambda: on_device.get(out=pinned), repeats=2) + seconds(lambda: on_device.set(pinned), repeats=2)
+    on_device.get(out=pinned)
     pool = cupy.get_default_memory_pool()
     before, plan = pool.total_bytes(), planned(pinned, "cuda")
-    time_s = seconds(partial(plan, pinned, out=out), budget_s=0.7)
+    link_s, time_s = seconds_in_turn(
+        lambda: (on_device.set(pinned), on_device.get(out=out)), partial(plan, pinned, out=out)
+    )
     scenes = (pool.total_bytes() - before) / pinned.nbytes
     plain_s = seconds(partial(plan, plain), repeats=5)
     del plan

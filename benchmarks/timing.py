@@ -70,6 +70,12 @@ def seconds(work: Callable[[], object], repeats: int = 9, budget_s: float = 1.0)
     return statistics.median(times[1:])
 
 
+def seconds_in_turn(*works: Callable[[], object], rounds: int = 5) -> list[float]:
+    """The median time of each, taken in turn, so that a host whose speed drifts slows them alike."""
+    times = [[seconds(work, repeats=1) for work in works] for _ in range(rounds)]
+    return [statistics.median(each) for each in zip(*times, strict=True)]
+
+
 def in_ms(time_s: float | None) -> str:
     """Three figures at least, or a dash for what was not run."""
     if time_s is None:
