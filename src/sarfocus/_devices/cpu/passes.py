@@ -49,10 +49,6 @@ class CpuPass:
             self._operations.append(self._prepare(operation, length))
             copies.append(isinstance(operation, Move) and operation.is_copy)
             length = self._operations[-1].length
-        # Our transform reads and writes the scene itself, but a copy writes columns faster, in wider strips.
-        for end, inner in ((0, 1), (-1, -2)) if work.axis == Axis.RANGE else ((0, 1),):
-            if copies[end] and isinstance(self._operations[inner], LaneTransform):
-                del self._operations[end]
 
         line_bytes = max(work.lengths(self._length)) * dtype.itemsize
         self._threads = threads = max(1, min(threads, spare_bytes // (_LINES_A_THREAD * line_bytes)))
@@ -60,6 +56,12 @@ class CpuPass:
         wanted_bytes = min(_BLOCK_BYTES_A_THREAD * threads, share_bytes, _LARGEST_BLOCK_BYTES)
         block_bytes = min(max(wanted_bytes, _SMALLEST_BLOCK_BYTES), int(spare_bytes / threads / _BUFFERS))
         self._block_lines = WIDTH * max(1, block_bytes // (WIDTH * line_bytes))
+
+        # Our transform reads and writes the scene itself, 16 lines at a time. A copy writes a wider strip faster.
+        is_wide_strip = work.axis == Axis.AZIMUTH and self._block_lines > WIDTH
+        for end, inner in ((0, 1),) if is_wide_strip else ((0, 1), (-1, -2)):
+            if copies[end] and isinstance(self._operations[inner], LaneTransform):
+                del self._operations[end]
 
     def _prepare(self, operation: Operation, length: int) -> _CpuOperation:
         if isinstance(operation, Move):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeInt
 
+from sarfocus._devices.threads import core_count, cut, spread
 from sarfocus._formats.arrays.stored import as_array_if_plain
 from sarfocus._formats.descriptions.acquisition_tables import Folder
 from sarfocus._formats.keys import FileName, Keys, Section, validate
@@ -27,6 +28,7 @@ _GRIDS = {("y_m", "x_m"): GroundGrid, ("azimuth_m", "range_m"): RadarGrid}
 _HEADING = "[reflectivity]"
 # Sums of larger amplitudes could overflow single precision.
 _LARGEST = 1e18
+_VALUES_AT_ONCE = 1 << 21
 
 
 class _MapKeys(Keys):
@@ -84,14 +86,25 @@ def _checked(values: NDArray[Any]) -> NDArray[Any]:
         )
     if values.dtype not in (np.float32, np.float64, np.complex64, np.complex128):
         values = values.astype(np.complex128 if values.dtype.kind == "c" else np.float64)
-    # A sum of squares clears a sound map in one fast trip over it.
-    if not abs(np.vdot(values, values).item()) < _LARGEST**2 and (wrong := ~(np.abs(values) < _LARGEST)).any():
+    if not _power(values) < _LARGEST**2 and (wrong := ~(np.abs(values) < _LARGEST)).any():
         row, column = np.unravel_index(wrong.argmax(), wrong.shape)
         raise InputError(
             f"The map holds {values[row, column]} in row {row}, column {column}. Its values must be finite and under "
             f"{_LARGEST:g}: set empty pixels to zero."
         )
     return values
+
+
+def _power(values: NDArray[Any]) -> float:
+    """The sum of squares, which clears a sound map in one fast trip over it."""
+    sums: list[float] = []
+
+    def add(worker: int, rows: range) -> None:
+        block = values[rows.start : rows.stop]
+        sums.append(abs(np.vdot(block, block).item()))
+
+    spread(add, cut(range(len(values)), max(1, _VALUES_AT_ONCE // values.shape[1])), core_count())
+    return sum(sums)
 
 
 def _read_values(path: Path, variable: str | None) -> NDArray[Any]:
