@@ -11,7 +11,7 @@ names, ratios = zip(
     *((name, float(ratio)) for name, ratio in re.findall(r"\| (.+) \| ([\d.]+) \|", table)), strict=True
 )
 
-figure = Figure(figsize=(8, 6.2), dpi=110, layout="constrained")
+figure = Figure(figsize=(8, 7.2), dpi=110, layout="constrained")
 axes = figure.add_subplot()
 axes.barh(names, ratios, color=["tab:orange" if ratio > 1 else "tab:blue" for ratio in ratios])
 axes.axvline(1, color="black", linewidth=1)
