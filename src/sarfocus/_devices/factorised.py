@@ -62,8 +62,8 @@ class FactorisedTiles:
         self, source: Samples, sink: Array, tiles: Indices, pulses: range, progress: Progress, first_row: int = 0
     ) -> None:
         if self._tiles is None or not np.array_equal(tiles, self._tiles):
-            self._tiles = np.array(tiles)
-            self._branches = Branch(self._work, self._tiles, self._dtype).within(self._branch_bytes)
+            whole = Branch(self._work, np.array(tiles), self._dtype)
+            self._branches, self._tiles = whole.within(self._branch_bytes), whole.tiles
         share = 1 / len(self._branches)
         for number, branch in enumerate(self._branches):
             if self._ready is None or self._ready.branch is not branch:

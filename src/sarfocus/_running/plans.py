@@ -2,6 +2,7 @@
 
 import logging
 import math
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -63,9 +64,12 @@ class Plan:
         either kind to write them into. `progress` is called now and then with the fraction done.
         """
         source = self._source(samples)
-        if self._provenance.options.get("autofocus"):
-            return autofocused(self._image, source, out, progress or quietly)
-        return self._image(source, out, progress)
+        arrays: tuple[Array, Array] = source.parts[0], out
+        # CuPy's own operations run on the current GPU, which need not be the one that holds the pixels.
+        with next((each.device for each in arrays if is_on_gpu(each)), nullcontext()):
+            if self._provenance.options.get("autofocus"):
+                return autofocused(self._image, source, out, progress or quietly)
+            return self._image(source, out, progress)
 
     def _image(self, source: Samples, out: Array | None, progress: Progress | None) -> Image:
         pixels = self._new_pixels(source) if out is None else self._checked(out, source)

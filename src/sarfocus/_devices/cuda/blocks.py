@@ -57,6 +57,8 @@ class Lane:
             self._buffers.pop(name, None)
             with cupy.cuda.Stream.null:
                 self._buffers[name] = cupy.empty(size, np.uint8)
+            # The pool hands out memory that another thread's kernels on the default stream may still be using.
+            cupy.cuda.Stream.null.synchronize()
         return self._buffers[name]
 
     def pinned(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:

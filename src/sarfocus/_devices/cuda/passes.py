@@ -42,9 +42,11 @@ class CudaPass:
         gpu: Any,
     ) -> None:
         self._axis, self._dtype, self._real = work.axis, dtype, np.finfo(dtype).dtype
-        self._lanes, self._gpu, self._length = lanes, gpu, shape[work.axis]
+        self._lanes, self._gpu, length = lanes, gpu, shape[work.axis]
         self._operations, self._along_rows = prepare(work, shape, dtype)
-        self._lines, self._line_bytes = shape[1 - work.axis], max(work.lengths(self._length)) * dtype.itemsize
+        # The coefficients go up on the stream that is current now, which need not be a run's.
+        self._uploaded = cupy.cuda.get_current_stream().record()
+        self._lines, self._line_bytes = shape[1 - work.axis], max(work.lengths(length)) * dtype.itemsize
         # Each of cuFFT's plans has a workspace, of up to several times its block.
         room = 2 if any(isinstance(each, LibraryTransform) for each in self._operations) else 1
         self._room_bytes = min(spare_bytes // (_BUFFERS_A_LANE * len(lanes) * room), _LARGEST_BLOCK_BYTES)
@@ -55,6 +57,7 @@ class CudaPass:
             uploads, downloads = Uploads(source, self._axis, self._dtype), Downloads(sink, self._axis)
             # The caller's own kernels may still be writing the samples.
             cupy.cuda.get_current_stream().synchronize()
+            self._uploaded.synchronize()
             is_plain = source.encoding.is_plain and source.stored_dtype == self._real and not source.is_real
             operations = self._needed(is_plain and uploads.is_contiguous, downloads.is_contiguous)
             crossings = (not uploads.in_place) + (not downloads.in_place)
@@ -83,17 +86,10 @@ class CudaPass:
         if not operations:
             result = uploads.fetch(lane, lines, downloads.target(lane, lines) if downloads.in_place else None)
         else:
-            scratch = self._queue(operations[:-1], lane, uploads.fetch(lane, lines), lines, _BUFFERS)
+            scratch = self._queue(operations[:-1], lane, uploads.fetch(lane, lines), lines)
             result = downloads.target(lane, lines, _BUFFERS[(len(operations) - 1) % 2])
             operations[-1](lane, scratch, result, lines)
         downloads.send(lane, lines, result)
-
-    def run_block(self, lane: Lane, source: Block, target: Block, lines: range, is_plain: bool) -> None:
-        """Queue one block on the lane's stream, which must be current. `source` and `target` may be the same memory."""
-        *others, last = self._needed(
-            is_plain and source.pitch == self._length, target.pitch == self._operations[-1].length
-        )
-        last(lane, self._queue(others, lane, source, lines, ("scratch 0", "scratch 1")), target, lines)
 
     def _needed(self, plain_source: bool, contiguous_target: bool) -> list[CudaOperation]:
         """Any operation reads and writes contiguous complex rows itself, which saves a copy at either end."""
@@ -103,11 +99,9 @@ class CudaPass:
                 operations.pop(end)
         return operations
 
-    def _queue(
-        self, operations: list[CudaOperation], lane: Lane, block: Block, lines: range, buffers: tuple[str, str]
-    ) -> Block:
+    def _queue(self, operations: list[CudaOperation], lane: Lane, block: Block, lines: range) -> Block:
         for number, operation in enumerate(operations):
-            address = lane.buffer(buffers[number % 2], len(lines) * self._line_bytes).data.ptr
+            address = lane.buffer(_BUFFERS[number % 2], len(lines) * self._line_bytes).data.ptr
             scratch = Block(address, operation.length if self._along_rows else len(lines), self._along_rows, self._real)
             operation(lane, block, scratch, lines)
             block = scratch

@@ -8,8 +8,7 @@ and they are fed by plain queues: an executor's futures took half as long again.
 import os
 import threading
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from queue import SimpleQueue
 
 from sarfocus._devices.threads import core_count, cut
@@ -21,21 +20,40 @@ def in_threads(work: Callable[[slice], object], count: int, total_bytes: int) ->
     """Call `work` for even pieces of `count` items, on the staging threads and on this one."""
     threads = max(1, min(core_count(), _MOST_THREADS, total_bytes // _SMALLEST_PIECE_BYTES))
     pieces = cut(range(count), -(-count // threads))
-    waiting, outcomes = list(pieces), SimpleQueue[BaseException | None]()
+    waiting, errors, busy = list(pieces), list[BaseException](), [threading.Lock() for _ in pieces[1:]]
 
     def serve() -> None:
-        with suppress(IndexError):
-            while piece := waiting.pop():
-                try:
-                    work(slice(piece.start, piece.stop))
-                    outcomes.put(None)
-                except BaseException as error:
-                    outcomes.put(error)
+        while True:
+            try:
+                piece = waiting.pop()
+            except IndexError:
+                return
+            work(slice(piece.start, piece.stop))
 
-    for stager in _stagers(os.getpid())[: len(pieces) - 1]:
-        stager.put(serve)
-    serve()
-    if errors := [each for each in (outcomes.get() for _ in pieces) if each is not None]:
+    def assist(lock: threading.Lock) -> None:
+        with lock:
+            try:
+                serve()
+            except BaseException as error:
+                errors.append(error)
+
+    def join() -> None:
+        """A thread that has not begun is behind another caller's block, and will find nothing left."""
+        waiting.clear()
+        for lock in busy:
+            with lock:
+                pass
+
+    try:
+        for stager, lock in zip(_stagers(os.getpid()), busy, strict=False):
+            stager.put(partial(assist, lock))
+        serve()
+        join()
+    except BaseException:
+        # Even after Ctrl-C, no thread may go on writing into a buffer that the next call takes.
+        join()
+        raise
+    if errors:
         raise errors[0]
 
 

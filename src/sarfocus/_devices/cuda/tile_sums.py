@@ -36,10 +36,11 @@ class TileSums:
 
     def __init__(self, work: TileWork, tiles: TileSet, slices: int, dtype: np.dtype[Any], spare_bytes: int) -> None:
         self.tiles, self.slices, self._dtype, self._shape = tiles, slices, dtype, work.tiling.tile_shape
+        count = len(tiles.tiles)
+        # The uploads that follow wait for any kernel that last had this memory from the pool.
+        self._sums = cupy.empty(slices * count * TILE_PIXELS, dtype)
         self._records, self._details = uploaded(tiles.records), uploaded(tiles.details)
         self._by_column, self._column_bits = uploaded(work.by_column.astype(dtype)), self._shape[1].bit_length() - 1
-        count = len(tiles.tiles)
-        self._sums = cupy.empty(slices * count * TILE_PIXELS, dtype)
         addresses = (each.data.ptr for each in (self._records, self._details, self._sums))
         steps_m = work.tiling.steps_m.ravel().tolist()
         self.argument = structure(*addresses, count, work.tiling.planes, self._column_bits, *steps_m)

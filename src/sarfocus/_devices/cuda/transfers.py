@@ -124,6 +124,8 @@ class _Direction:
 
 def start_copy(source: Array, target: Array, stream: Any) -> Callable[[], None]:
     """As `Device.start_copy`."""
+    # The caller's own stream may still be using either array.
+    cupy.cuda.get_current_stream().synchronize()
     ends = (_Rows(each, is_on_gpu(each)) for each in (target, source))
     to, origin = ((each.start, each.pitch) for each in ends)
     wait: Callable[[], None] = _copy(to, origin, source.shape[1] * source.itemsize, len(source), stream).synchronize
