@@ -21,7 +21,8 @@ from sarfocus._running.workers import Worker
 # Narrower strips cross more slowly than whole rows.
 _NARROWEST_STRIP_BYTES, _MOST_STRIPS = 1 << 15, 8
 _COLUMNS_A_UNIT = 32
-_directions: defaultdict[tuple[str, str], threading.Lock] = defaultdict(threading.Lock)
+# Re-entrant, since a caller's `progress` may itself focus on this GPU.
+_directions: defaultdict[tuple[str, str], threading.RLock] = defaultdict(threading.RLock)
 
 
 def turn(worker: Worker, direction: str, crosses: bool = True) -> AbstractContextManager[Any]:
