@@ -1,9 +1,15 @@
 """A grid that cannot show the scene is pointed out before anything is focused."""
 
+import re
+
 import numpy as np
 import pytest
+import truth
 
 import sarfocus
+from sarfocus._algorithms.grid_faults import grid_faults
+from sarfocus._algorithms.looks import look_at
+from sarfocus._running.grid_request import requested_grid
 
 # It holds ranges up to 10 m, and resolves 8 cm.
 SWEEP = sarfocus.Fmcw(start_hz=10e9, chirp_rate_hz_per_s=15e12, sample_rate_hz=1e6)
@@ -42,3 +48,67 @@ def test_a_squinted_strip_of_stepped_echoes_is_warned_of_only_past_its_default_g
     near_m, *_, far_m = sarfocus.plan(echoes, algorithm="omega-k", devices="cpu").grid.range
     with pytest.warns(sarfocus.AccuracyWarning, match="unambiguous extent of 199.9 m"):
         sarfocus.plan(echoes, algorithm="omega-k", devices="cpu", range=(near_m, far_m + 20))
+
+
+def faults_of(waveform, track, beam, pulses, **spans):
+    """The grid and its warnings, with no kernel to compile."""
+    acquisition = sarfocus.Echoes(np.zeros((pulses, 120), np.complex64), waveform, track, beam)._acquisition
+    grid, _ = requested_grid(acquisition, True, None, spans, None)
+    return grid, grid_faults(look_at(acquisition, grid), grid, False)
+
+
+@pytest.mark.parametrize(
+    ("step_deg", "width_deg", "is_strong"),
+    [(1.7, 60, False), (1.73, 60, False), (1.8, 60, True), (-3, 60, True), (3, None, True)],
+)
+def test_an_arm_warns_of_the_ghost_that_a_direct_sum_shows(step_deg, width_deg, is_strong):
+    """Steps begin to alias at 1.72°. Where no width is stated, the antenna is one of 30°."""
+    angles = np.radians(np.arange(-90, 90, abs(step_deg)))
+    outwards = np.c_[np.sin(angles), np.cos(angles), 0 * angles]
+    antennas, heading = outwards / 2, outwards[:, [1, 0, 2]] * [1, -1, 0]
+    bearings = np.radians(np.r_[0, 25:70:0.2])
+    points = 8 * np.c_[np.sin(bearings), np.cos(bearings), 0 * bearings]
+    sine = np.sin(np.radians(width_deg or 30) / 2)
+    seen, ranges = truth.in_beam(points, antennas, heading, -sine, sine), truth.half_paths(points, antennas)
+    frequencies = 9.85e9 + 30e6 * np.arange(11)
+    samples = seen[0, :, None] * np.exp(-4j * np.pi * np.outer(ranges[0], frequencies) / truth.C)
+    peak, *others = np.abs(truth.stepped_sum(samples, frequencies, ranges, seen if width_deg else 1.0))
+    ghost_db = 20 * np.log10(max(others) / peak)
+    assert (ghost_db > -20) == is_strong
+
+    track = sarfocus.ArmTrack(arm_m=0.5, step_deg=step_deg, start_deg=-90 * np.sign(step_deg))
+    steps, beam = sarfocus.Stepped(start_hz=9.85e9, step_hz=2.5e6), sarfocus.Beam(width_deg=width_deg)
+    _, faults = faults_of(steps, track, beam, len(angles), range=(4, 8))
+    said_db = [float(re.search(r"ghosts.* about (\S+) dB", fault)[1]) for fault in faults]
+    assert said_db == pytest.approx([ghost_db] * is_strong, abs=2)
+
+
+ALONG, BEAM = np.linspace(-1, 1, 400), sarfocus.Beam(width_deg=40)
+CURVE = sarfocus.MeasuredTrack(positions_m=np.c_[2.5 * ALONG, 1.25 * ALONG**2, np.full(400, 1.5)])
+
+
+@pytest.mark.parametrize(
+    "waveform",
+    [
+        sarfocus.Fmcw(start_hz=3e9, chirp_rate_hz_per_s=14e12, sample_rate_hz=1e6),
+        sarfocus.Compressed(carrier_hz=3e9, sample_rate_hz=2e9, bandwidth_hz=1.5e9, first_sample_delay_s=1e-8),
+        sarfocus.Pulsed(
+            carrier_hz=3e9, sample_rate_hz=2e9, chirp_rate_hz_per_s=3e17, pulse_length_s=5e-9, first_sample_delay_s=1e-8
+        ),
+    ],
+    ids=lambda each: each.kind,
+)
+def test_the_default_grid_of_a_beam_on_a_curve_draws_no_warning_and_a_larger_one_does(waveform):
+    grid, faults = faults_of(waveform, CURVE, BEAM, 400)
+    assert (faults, grid.y[-1] > 9, grid.x[-1] > 4) == ([], True, True)
+    (fault,) = faults_of(waveform, CURVE, BEAM, 400, y=(0, 14))[1]
+    assert "Give a smaller grid" in fault
+
+
+def test_a_long_curved_strip_keeps_its_length_and_its_folded_corners_are_not_blamed_on_the_user():
+    track = sarfocus.MeasuredTrack(positions_m=np.c_[30 * ALONG, -15 * ALONG**2, np.full(400, 1.5)])
+    grid, (fault,) = faults_of(
+        sarfocus.Fmcw(start_hz=1e8, chirp_rate_hz_per_s=1e12, sample_rate_hz=6e4), track, BEAM, 400
+    )
+    assert np.ptp(grid.x) > 60
+    assert "corners past the unambiguous range" in fault

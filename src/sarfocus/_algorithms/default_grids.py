@@ -9,7 +9,7 @@ import numpy as np
 
 from sarfocus._algorithms.extents import windows_m
 from sarfocus._algorithms.grid_faults import past_ranges
-from sarfocus._algorithms.ground_area import ground_area_m, is_spotlight
+from sarfocus._algorithms.ground_area import follows_a_curve, ground_area_m, is_spotlight
 from sarfocus._algorithms.looks import look_at
 from sarfocus._algorithms.swath import cosine, distance_ahead_m, swath_grid
 from sarfocus._model.acquisition import Acquisition
@@ -110,17 +110,19 @@ def _ground_area(acquisition: Acquisition, real_samples: bool) -> Ends:
     """The box round what the recording shows.
 
     Sweeps fold in range, and the corners of the box beside a short, curved track lie past the range at which they do.
-    So that box is drawn in towards the track, by up to half, if that frees it of ghosts.
+    So that box is drawn in towards the track, by up to half, if that frees it of ghosts. A beam with a width sweeps a
+    strip, whose length is kept.
     """
     whole = ground_area_m(acquisition, real_samples)
-    if isinstance(acquisition.waveform, Pulsed | Compressed) or acquisition.beam.width_deg is not None:
-        return whole
-    if acquisition.is_nearly_straight or isinstance(acquisition.track, ArmTrack) or is_spotlight(acquisition):
+    if isinstance(acquisition.waveform, Pulsed | Compressed) or not follows_a_curve(acquisition):
         return whole
     corners_m = np.transpose([whole["x"], whole["y"]])
-    middle_m = np.clip(acquisition.phase_centre_m[:, :2].mean(axis=0), *corners_m)
+    track_m = acquisition.phase_centre_m[:, :2]
+    kept_m = [track_m.min(axis=0), track_m.max(axis=0)] if acquisition.beam.width_deg else track_m.mean(axis=0)
+    kept_m = np.clip(kept_m, *corners_m)
     for share in np.linspace(1, 0.5, 11):
-        x, y = (middle_m + share * (np.linspace(corners_m[0], corners_m[1], 5) - middle_m)).T
+        first_m, last_m = kept_m + share * (corners_m - kept_m)
+        x, y = np.linspace(first_m, last_m, 5).T
         box = anchored(GroundGrid(x=x, y=y), acquisition)
         if not past_ranges(look_at(acquisition, box), box, real_samples):
             return {"x": (x[0], x[-1]), "y": (y[0], y[-1])}

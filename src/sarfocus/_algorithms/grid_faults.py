@@ -4,10 +4,14 @@ import math
 
 import numpy as np
 
+from sarfocus._algorithms.arm_ghosts import arm_ghosts
 from sarfocus._algorithms.extents import spreads, windows_m
+from sarfocus._algorithms.ground_area import follows_a_curve, ground_area_m
 from sarfocus._algorithms.looks import Looks
 from sarfocus._algorithms.swath import cosine
-from sarfocus._model.grids import Grid, RadarGrid, spacing
+from sarfocus._model.acquisition import Acquisition
+from sarfocus._model.errors import InputError
+from sarfocus._model.grids import Grid, GroundGrid, RadarGrid, spacing
 from sarfocus._model.sight import beam_limits
 from sarfocus._model.tracks import ArmTrack
 from sarfocus._model.waveforms import Compressed, Pulsed, Stepped
@@ -21,7 +25,11 @@ def grid_faults(looks: Looks, grid: Grid, real_samples: bool) -> list[str]:
         return [] if _may_lie_between_probes(looks, grid) else [UNSEEN]
     if looks.seen.max() == 1:
         return [_NO_APERTURE]
-    faults = [*_coarse(looks, grid), past_ranges(looks, grid, real_samples), _past_doppler(looks, grid)]
+    of_ranges = past_ranges(looks, grid, real_samples)
+    if of_ranges and _is_swept_box(looks.acquisition, grid, real_samples):
+        # Past a receive window the corners are only empty, which is no fault of the image.
+        of_ranges = None if isinstance(looks.acquisition.waveform, Pulsed | Compressed) else _FOLDED_CORNERS
+    faults = [*_coarse(looks, grid), of_ranges, _past_doppler(looks, grid)]
     return [fault for fault in faults if fault]
 
 
@@ -30,6 +38,24 @@ _NO_APERTURE = (
     "Each pixel seems to be seen by one pulse at most, so nothing is focused along the track. Check the spacing of the "
     "pulses, which is in metres, and the beam's width_deg."
 )
+_FOLDED_CORNERS = (
+    "The track curves, so the box round what it swept has corners past the unambiguous range. They show ghosts of "
+    "nearer points. The swath itself is sound."
+)
+
+
+def _is_swept_box(acquisition: Acquisition, grid: Grid, real_samples: bool) -> bool:
+    """Whether this is the default grid of a curved track: the box round its swath, to within a step."""
+    if not isinstance(grid, GroundGrid) or not follows_a_curve(acquisition):
+        return False
+    try:
+        box_m = ground_area_m(acquisition, real_samples)
+    except InputError:
+        return False
+    return all(
+        np.abs(axis[[0, -1]] - box_m[name]).max() <= _SLACK * spacing(axis)
+        for name, axis in zip(grid.axis_names, grid.axes, strict=True)
+    )
 
 
 def _may_lie_between_probes(looks: Looks, grid: Grid) -> bool:
@@ -99,7 +125,9 @@ def past_ranges(looks: Looks, grid: Grid, real_samples: bool) -> str | None:
 def _past_doppler(looks: Looks, grid: Grid) -> str | None:
     """Where the beam sets no limit, the grid does, and it must hold no more than one PRF of Doppler."""
     acquisition = looks.acquisition
-    if beam_limits(acquisition, grid) or isinstance(acquisition.track, ArmTrack):
+    if isinstance(acquisition.track, ArmTrack) and not isinstance(grid, RadarGrid):
+        return arm_ghosts(looks, acquisition.track)
+    if beam_limits(acquisition, grid):
         return None
     spread = spreads(acquisition, looks.points_m)[1]
     if spread <= _SLACK:

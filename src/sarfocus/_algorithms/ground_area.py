@@ -32,6 +32,11 @@ def is_spotlight(acquisition: Acquisition) -> bool:
     return acquisition.beam.width_deg is None and bool(misfit_m < min(cell_m, np.min(reference_m) / 100))
 
 
+def follows_a_curve(acquisition: Acquisition) -> bool:
+    """Whether the swath runs beside a curved, measured track, so that no box fits it."""
+    return not (acquisition.is_nearly_straight or isinstance(acquisition.track, ArmTrack) or is_spotlight(acquisition))
+
+
 def ground_area_m(acquisition: Acquisition, real_samples: bool) -> dict[str, tuple[float, float]]:
     """The least and greatest x and y.
 
