@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from typer.main import get_command
 
 import sarfocus
 from sarfocus._cli.main import app
+from sarfocus._model.detail import Detail
 
 RESOLUTIONS_M = [0.886 * WAVELENGTH_M / (4 * np.sin(np.radians(1.5))), 0.886 * C / 2e8]
 
@@ -74,6 +76,16 @@ def test_info_foretells_the_image(image):
     text = output_of("info", image.with_name("scene.toml"))
     for words in ("1280 pulses × 256 samples", "100 MHz about 9.6 GHz", "chirp-scaling", "resolution 1.33 m", "memory"):
         assert words in text
+
+
+def test_info_gives_the_share_of_the_tiles_at_each_level(image, tmp_path):
+    whole = sarfocus.read(image)
+    assert json.loads(output_of("info", image, "--json"))["detail"] is None
+    rows, columns = whole.grid.shape
+    detail = Detail(np.array([[3, 1, 3, 3], [2.5, 3, 1, 3]]), -(-rows // 2), -(-columns // 4))
+    sarfocus.write(replace(whole, _provenance=replace(whole._provenance, detail=detail)), path := tmp_path / "image.h5")
+    assert "8 tiles: 25.0% at level 1, 12.5% at level 2.5, 62.5% at level 3" in output_of("info", path)
+    assert json.loads(output_of("info", path, "--json"))["detail"][1] == {"level": 2.5, "tiles": 1, "share": 0.125}
 
 
 def test_measure_finds_the_target(image, tmp_path):

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from sarfocus._model.acquisition import Acquisition
+from sarfocus._model.detail import Detail
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError
 from sarfocus._model.grids import Grid, spacing
@@ -43,7 +46,17 @@ def _of_image(image: Image) -> Facts:
         "options": dict(provenance.options) if provenance else {},
         "warnings": list(provenance.warnings) if provenance else [],
         "autofocus": removal(image),
+        "detail": _of_detail(provenance.detail) if provenance and provenance.detail else None,
     }
+
+
+def _of_detail(detail: Detail) -> list[Facts]:
+    """Each level, finest first, with its share of the tiles."""
+    levels, counts = np.unique(detail.levels, return_counts=True)
+    return [
+        {"level": float(level), "tiles": int(count), "share": float(count / detail.levels.size)}
+        for level, count in zip(levels, counts, strict=True)
+    ]
 
 
 def removal(image: Image) -> Facts | None:
@@ -113,6 +126,9 @@ def as_lines(facts: Facts) -> Iterator[tuple[str, str]]:
         yield "focused", ", ".join(f"{name}={value}" for name, value in facts["options"].items())
     if removed := facts.get("autofocus"):
         yield "autofocus", removal_text(removed)
+    if levels := facts.get("detail"):
+        shares = ", ".join(f"{each['share']:.1%} at level {each['level']:g}" for each in levels)
+        yield "detail", f"{sum(each['tiles'] for each in levels)} tiles: {shares}"
     for warning in facts.get("warnings", ()):
         yield "warning", warning
 
