@@ -98,3 +98,9 @@ def test_a_grid_that_the_beam_never_passes_is_warned_of(algorithm):
 def test_a_step_that_is_coarser_than_the_resolution_is_warned_of(algorithm):
     with pytest.warns(sarfocus.AccuracyWarning, match="step in azimuth, 4 m, is coarser"):
         sarfocus.plan(FLIGHT.echoes([POINT]), algorithm=algorithm, devices="cpu", azimuth=(100, 140, 4))
+
+
+@pytest.mark.parametrize("terrain", ["heights.npy", "5"])
+def test_text_that_names_no_geotiff_is_refused_as_terrain(terrain):
+    with pytest.raises(sarfocus.InputError, match="a number, an array or the path of a GeoTIFF"):
+        sarfocus.plan(FLIGHT.echoes([POINT]), terrain=terrain)

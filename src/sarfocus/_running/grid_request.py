@@ -59,6 +59,11 @@ def requested_grid(
     if isinstance(terrain, str | os.PathLike):
         from sarfocus._running.terrain_model import terrain_heights
 
+        if Path(terrain).suffix.lower() not in (".tif", ".tiff"):
+            raise InputError(
+                f"terrain takes a number, an array or the path of a GeoTIFF, but it is {str(terrain)!r}. Load a .npy "
+                "with numpy.load first."
+            )
         terrain = terrain_heights(Path(terrain), anchored(grid, acquisition), acquisition)
     return anchored(grid if terrain is None else replace(grid, terrain=terrain), acquisition), chosen
 

@@ -175,6 +175,9 @@ def centroid_warnings(acquisition: Acquisition, samples: Samples) -> list[str]:
     band = float(np.ptp(acquisition.beam_sines(ranges_m.mean())) * ratio) * 2 / acquisition.wavelength_m
     if abs(off) < _TOLERANCE * min(band, 1 / spacing_m) + 3 * error + np.ptp(stated) / 2:
         return []
+    # A flat beam that is wider than the PRF overlaps itself, so its spectrum peaks half a PRF from the centroid.
+    if band * spacing_m > 1 + _TOLERANCE / 2 and abs(off) * spacing_m > 0.5 - _TOLERANCE:
+        return []
     assert line.speed_m_per_s is not None
     stated_hz, off_hz, prf_hz = np.array([stated[1], off, 1 / spacing_m]) * line.speed_m_per_s
     is_default = acquisition.beam == Beam(width_deg=acquisition.beam.width_deg)
