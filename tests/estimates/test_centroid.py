@@ -85,7 +85,7 @@ def test_a_stated_centroid_is_compared_with_the_echoes():
 
 def test_a_flat_beam_wider_than_the_prf_is_not_taken_for_a_wrong_centroid():
     overlap = np.sqrt(1 + (np.abs(np.fft.fftfreq(512)) > 0.35))[:, None]
-    samples = np.fft.ifft(np.fft.fft(noise((512, 160)), axis=0) * overlap, axis=0)
+    samples = np.fft.ifft(np.fft.fft(noise((512, 1024)), axis=0) * overlap, axis=0)
     assert settled(recording(samples, width_deg=2.23, doppler_centroid_hz=0)) == 0
     with pytest.warns(sarfocus.AccuracyWarning, match="centroid is about"):
         settled(recording(samples, width_deg=1.35, doppler_centroid_hz=0))
