@@ -40,6 +40,23 @@ def test_the_python_examples(tmp_path, monkeypatch):
     exec(blocks("docs/python.md", "python"), {})
 
 
+def test_the_examples_on_the_other_pages(tmp_path, monkeypatch):
+    """They go on from the README's files."""
+    for package in ("rasterio", "xarray"):
+        pytest.importorskip(package)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    for line in blocks("README.md", "console").splitlines()[:4]:
+        output_of(*shlex.split(line)[1:])
+    names = {"sarfocus": sarfocus}
+    exec(blocks("docs/files.md", "python"), names)
+    assert abs(names["again"].pixels - names["pixels"]).max() < 1e-4 * abs(names["pixels"]).max()
+    exec(blocks("docs/exporting.md", "python"), names)
+    assert Path("local.tif").exists()
+    exec(blocks("docs/simulating.md", "python"), names)
+    assert abs(names["image"].pixels).max() > 0
+
+
 @pytest.mark.parametrize(("name", "windows_broadening"), [("airborne", 1), ("rail", 1.336), ("spotlight", 1.626)])
 @pytest.mark.long
 def test_a_demo_gives_sharp_points_and_a_picture(name, windows_broadening, tmp_path):
