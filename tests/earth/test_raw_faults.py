@@ -91,6 +91,8 @@ def test_codes_channels_and_clocks(tmp_path, clean, said):
 
 
 def test_chunks_are_unpacked_once_and_not_for_each_strip_of_columns(tmp_path, clean, monkeypatch):
+    # Many threads would cut this small scene into blocks that are shorter than its chunks.
+    monkeypatch.setenv("SARFOCUS_THREADS", "2")
     echoes, sizes = sarfocus.read(write_l0b(tmp_path / "l0b.h5", clean[0], EVEN_S)), []
     plan, read = sarfocus.plan(echoes, algorithm="chirp-scaling", devices="cpu"), h5py.Dataset.__getitem__
 

@@ -1,3 +1,4 @@
+import gc
 import traceback
 
 import numpy as np
@@ -67,6 +68,8 @@ def test_files_without_an_order_are_refused(tmp_path, monkeypatch, names, words)
 def few_handles():
     """Room for 100 more open files."""
     resource = pytest.importorskip("resource")
+    # Files that earlier tests left to the collector would make more room halfway through.
+    gc.collect()
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (psutil.Process().num_fds() + 100, limits[1]))
     yield
@@ -87,7 +90,7 @@ def test_more_files_than_can_be_open_at_once(tmp_path, few_handles, keys):
 
 
 def test_more_inputs_than_can_be_open_at_once(tmp_path, few_handles):
-    paths = [describe(tmp_path, name=f"{number}.toml") for number in range(120)]
+    paths = [describe(tmp_path, name=f"{number}.toml") for number in range(200)]
     with pytest.raises(sarfocus.InputError, match="Too many files are open") as caught:
         sarfocus.read(paths)
     traceback.clear_frames(caught.tb)

@@ -107,6 +107,14 @@ def test_the_forecasts_interval_holds_the_truth_as_often_as_it_says():
     assert 90 <= sum(each.earliest_s < 12_900 < each.latest_s for each in found) <= 99
 
 
+def test_one_span_that_just_fails_does_not_cut_the_forecast_short():
+    times = INTERVAL * np.arange(40)
+    moved = failing_mm(times)
+    moved[-12:-8] += 0.06 * np.array([1, -1, 1, -1])
+    found = forecast(times, moved, 0.02)
+    assert found.earliest_s < 12_900 < found.latest_s < found.earliest_s + 100
+
+
 def test_the_forecast_looks_past_the_stillness_before_the_onset():
     times = INTERVAL * np.arange(-200, 40)
     moved = failing_mm(np.maximum(times, 0)) + 0.03 * np.random.default_rng(0).standard_normal(240)

@@ -36,9 +36,12 @@ def forecast(times_s: Floats, displacement_mm: Array, noise_mm: float) -> Foreca
     best, count = None, _LEAST_SCANS
     while count <= len(times_s):
         found, misfit = _fitted(times_s[-count:], displacement_mm[-count:], noise_mm)
-        if count > _LEAST_SCANS and misfit > 1.5 + 3 * np.sqrt(2 / count):
+        # The noise is itself an estimate, so a span that only just fails may be followed by a longer one that fits.
+        limit = 1.5 + 3 * np.sqrt(2 / count)
+        if misfit <= limit or count == _LEAST_SCANS:
+            best = found
+        elif misfit > 2 * limit:
             break
-        best = found
         count = min(count * 3 // 2, len(times_s)) if count < len(times_s) else count + 1
     return best
 
