@@ -115,6 +115,15 @@ def test_one_span_that_just_fails_does_not_cut_the_forecast_short():
     assert found.earliest_s < 12_900 < found.latest_s < found.earliest_s + 100
 
 
+@pytest.mark.parametrize("stray", [20, 30, 31])
+def test_one_stray_scan_does_not_cut_the_forecast_short(stray):
+    times = INTERVAL * np.arange(40)
+    moved = failing_mm(times) + 0.015 * np.random.default_rng(0).standard_normal(40)
+    moved[stray] -= 0.3
+    found = forecast(times, moved, 0.02)
+    assert found.earliest_s < 12_900 < found.latest_s < found.earliest_s + 60
+
+
 def test_the_forecast_looks_past_the_stillness_before_the_onset():
     times = INTERVAL * np.arange(-200, 40)
     moved = failing_mm(np.maximum(times, 0)) + 0.03 * np.random.default_rng(0).standard_normal(240)

@@ -14,6 +14,8 @@ _LEAST_SCANS = 8
 # In units of the noise's variance: what a curve must gain on a straight line, and the reach of a 95% interval.
 _SURELY_CURVED, _INTERVAL = 36.0, 4.0
 _FARTHEST_SPANS = 20
+# A span may leave out one scan in so many, and no more than a few.
+_SCANS_A_STRAY, _MOST_STRAYS = 12, 3
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,9 @@ def forecast(times_s: Floats, displacement_mm: Array, noise_mm: float) -> Foreca
         return None
     best, count = None, _LEAST_SCANS
     while count <= len(times_s):
-        found, misfit = _fitted(times_s[-count:], displacement_mm[-count:], noise_mm)
-        # The noise is itself an estimate, so a span that only just fails may be followed by a longer one that fits.
         limit = 1.5 + 3 * np.sqrt(2 / count)
+        found, misfit = _fitted_without_strays(times_s[-count:], displacement_mm[-count:], noise_mm, limit)
+        # The noise is itself an estimate, so a span that only just fails may be followed by a longer one that fits.
         if misfit <= limit or count == _LEAST_SCANS:
             best = found
         elif misfit > 2 * limit:
@@ -46,8 +48,25 @@ def forecast(times_s: Floats, displacement_mm: Array, noise_mm: float) -> Foreca
     return best
 
 
-def _fitted(times_s: Floats, displacement_mm: Floats, noise_mm: float) -> tuple[Forecast | None, float]:
-    """The forecast from these scans, and the variance of what it leaves over that of the noise."""
+def _fitted_without_strays(
+    times_s: Floats, displacement_mm: Floats, noise_mm: float, limit: float
+) -> tuple[Forecast | None, float]:
+    """While the misfit is over `limit`, the scan farthest from the curve goes, as when the air was fitted badly once.
+
+    The last scan stays: it may be the first of a lurch.
+    """
+    found, misfit, residuals_mm = _fitted(times_s, displacement_mm, noise_mm)
+    for _ in range(min(len(times_s) // _SCANS_A_STRAY, _MOST_STRAYS)):
+        if misfit <= limit:
+            break
+        stray = np.abs(residuals_mm[:-1]).argmax()
+        times_s, displacement_mm = np.delete(times_s, stray), np.delete(displacement_mm, stray)
+        found, misfit, residuals_mm = _fitted(times_s, displacement_mm, noise_mm)
+    return found, misfit
+
+
+def _fitted(times_s: Floats, displacement_mm: Floats, noise_mm: float) -> tuple[Forecast | None, float, Floats]:
+    """The forecast from these scans, the variance of what it leaves over that of the noise, and what it leaves."""
     age_s, centred = times_s[-1] - times_s, displacement_mm - displacement_mm.mean()
 
     def squares(shapes: Floats) -> Floats:
@@ -60,10 +79,12 @@ def _fitted(times_s: Floats, displacement_mm: Floats, noise_mm: float) -> tuple[
         misfits = squares(np.log(left_s[:, None] + age_s))
         misfit = float(misfits.min()) / (len(age_s) - 3) / noise_mm**2
         variance = max(misfit, 1) * noise_mm**2
+        shape = np.log(left_s[misfits.argmin()] + age_s)
+        residuals_mm = centred - np.polyval(np.polyfit(shape - shape.mean(), centred, 1), shape - shape.mean())
         if squares(age_s) - misfits.min() < _SURELY_CURVED * variance:
-            return None, misfit
+            return None, misfit, residuals_mm
         likeliest, inside = left_s[misfits.argmin()], np.flatnonzero(misfits <= misfits.min() + _INTERVAL * variance)
         left_s = np.geomspace(left_s[max(inside[0] - 1, 0)], left_s[min(inside[-1] + 1, len(left_s) - 1)], 60)
     now_s = float(times_s[-1])
     latest_s = None if left_s[-1] >= 0.999 * farthest_s else now_s + float(left_s[-1])
-    return Forecast(now_s + float(likeliest), now_s + float(left_s[0]), latest_s), misfit
+    return Forecast(now_s + float(likeliest), now_s + float(left_s[0]), latest_s), misfit, residuals_mm
