@@ -18,10 +18,10 @@ from typing import Any
 
 from sarfocus._cli.focusing import Focusing
 from sarfocus._cli.messages import say
-from sarfocus._cli.results import check_folder, real_path, shown
+from sarfocus._cli.results import check_folder, shown
 from sarfocus._formats.files import read_echoes
 from sarfocus._formats.native.image_files import stored_order
-from sarfocus._formats.output import check_output
+from sarfocus._formats.output import check_output, real_path
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import AccuracyWarning, InputError
 from sarfocus._running.team import INEXACT_WAYS, Team

@@ -14,11 +14,11 @@ from sarfocus._formats.files import read_echoes
 from sarfocus._formats.keys import read_toml, section
 from sarfocus._formats.reading import FileError
 from sarfocus._model.echoes import Echoes
-from sarfocus._model.errors import InputError
+from sarfocus._model.errors import InputError, silenced
 from sarfocus._model.samples import as_samples
 from sarfocus._model.waveforms import Stepped
 from sarfocus._running.estimates.centroid import why_no_centroid
-from sarfocus._running.estimates.check import Findings, check, quietly, stated_centroid_hz
+from sarfocus._running.estimates.check import Findings, check, stated_centroid_hz
 from sarfocus._running.estimates.check_pieces import Guess, scaled_key, swept_otherwise
 
 _IQ_ORDERS = ("iq", "iiqq", "iiiiqqqq")
@@ -58,7 +58,7 @@ class _Description:
             changes |= {f'iq_order = "{each}"': {"iq_order": each} for each in _IQ_ORDERS if each != order}
         layouts = {}
         for name, change in changes.items():
-            with suppress(InputError), quietly():
+            with suppress(InputError), silenced():
                 layouts[name] = described_echoes(self._document | {"samples": keys | change}, self._path, self._text)
         return layouts
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.detail import Detail
 from sarfocus._model.echoes import Echoes
@@ -52,10 +50,9 @@ def _of_image(image: Image) -> Facts:
 
 def _of_detail(detail: Detail) -> list[Facts]:
     """Each level, finest first, with its share of the tiles."""
-    levels, counts = np.unique(detail.levels, return_counts=True)
     return [
-        {"level": float(level), "tiles": int(count), "share": float(count / detail.levels.size)}
-        for level, count in zip(levels, counts, strict=True)
+        {"level": float(level), "tiles": count, "share": count / detail.levels.size}
+        for level, count in detail.tiles_by_level().items()
     ]
 
 

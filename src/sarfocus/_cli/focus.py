@@ -22,7 +22,7 @@ from sarfocus._cli.options import (
     read_detail,
     read_terrain,
 )
-from sarfocus._cli.results import check_native, real_path
+from sarfocus._cli.results import check_native
 
 _ALGORITHMS = "auto, chirp-scaling, omega-k, backprojection or fast-backprojection."
 _WAYS = "How the work meets the devices: auto, resident, streamed, shared, split, scratch or strips."
@@ -63,6 +63,7 @@ def focus(
     from sarfocus._cli.batch import Batch
     from sarfocus._cli.focusing import Focusing
     from sarfocus._formats.files import read_echoes, read_image
+    from sarfocus._formats.output import real_path
 
     target = Path(output)
     is_batch = target.is_dir() or output.endswith(("/", os.sep))

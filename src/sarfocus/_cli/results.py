@@ -27,11 +27,6 @@ def shown(path: Path | str) -> str:
     return typer.format_filename(path)
 
 
-def real_path(path: Path) -> Path:
-    """As `Path.resolve`, which before Python 3.13 raises RuntimeError for a link that leads to itself."""
-    return Path(os.path.realpath(path))
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from sarfocus._cli.messages import progress
 from sarfocus._cli.options import Memory, Precision, Scratch
-from sarfocus._cli.results import check_native, counted, real_path, shown
+from sarfocus._cli.results import check_native, counted, shown
 
 _ALGORITHMS = "For a map: auto, chirp-scaling, omega-k or time-domain."
 
@@ -24,7 +24,7 @@ def simulate(
     """Simulate the echoes of targets and reflectivity maps."""
     from sarfocus._formats.descriptions.scene import read_scene
     from sarfocus._formats.files import write
-    from sarfocus._formats.output import check_output
+    from sarfocus._formats.output import check_output, real_path
     from sarfocus._formats.reading import naming
     from sarfocus._simulation.scenes import simulate_scene
 

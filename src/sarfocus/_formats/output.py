@@ -13,9 +13,14 @@ from sarfocus._model.errors import InputError
 PathName: TypeAlias = str | os.PathLike[str]
 
 
+def real_path(path: PathName) -> Path:
+    """As `Path.resolve`, which before Python 3.13 raises RuntimeError for a link that leads to itself."""
+    return Path(os.path.realpath(path))
+
+
 def check_output(path: PathName, inputs: Iterable[PathName] = ()) -> None:
     """Refuse, before any work is done, an output that is one of the inputs or that cannot be written."""
-    target = Path(os.path.realpath(path))
+    target = real_path(path)
     with _writing(Path(path)), naming(Path(path)):
         if target.is_dir():
             raise InputError("The output is a folder. Name a file in it.")
@@ -38,7 +43,7 @@ def check_output(path: PathName, inputs: Iterable[PathName] = ()) -> None:
 def replacing(path: PathName) -> Iterator[Path]:
     """An empty sibling of `path`, with the same suffix, that takes its place if the block ends well and else goes."""
     check_output(path)
-    target = Path(os.path.realpath(path))
+    target = real_path(path)
     temporary = target.with_name(f".sarfocus-{secrets.token_hex(6)}{Path(path).suffix}")
     with _writing(Path(path)):
         try:

@@ -20,7 +20,13 @@ class Detail(Value):
         rows = self.levels.astype(np.float32).repeat(self.tile_rows, axis=0)[: shape[0]]
         return rows.repeat(self.tile_columns, axis=1)[:, : shape[1]]
 
-    def __str__(self) -> str:
+    def tiles_by_level(self) -> dict[float, int]:
+        """Finest first."""
         levels, counts = np.unique(self.levels, return_counts=True)
-        shares = (f"{count / counts.sum():.1%} at level {level:g}" for level, count in zip(levels, counts, strict=True))
+        return dict(zip(levels.tolist(), counts.tolist(), strict=True))
+
+    def __str__(self) -> str:
+        shares = (
+            f"{count / self.levels.size:.1%} at level {level:g}" for level, count in self.tiles_by_level().items()
+        )
         return f"{self.levels.size} tiles of {self.tile_rows} × {self.tile_columns}, {', '.join(shares)}"

@@ -3,6 +3,8 @@
 import inspect
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 _PACKAGE_FOLDER = str(Path(__file__).parents[1])
@@ -25,3 +27,15 @@ def warn(message: str) -> None:
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE_FOLDER):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, AccuracyWarning, stacklevel=level)
+
+
+@contextmanager
+def silenced() -> Iterator[None]:
+    """No notice and no `AccuracyWarning`, for work on a guess, or of which all has been said."""
+    level = notices.level
+    notices.setLevel(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore", category=AccuracyWarning):
+            yield
+    finally:
+        notices.setLevel(level)

@@ -1,7 +1,6 @@
 """Which scans are new, and which of them have been written to the end."""
 
 import glob
-import os
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Self, TypeAlias
 
 from sarfocus._formats.descriptions.clock import Clock
 from sarfocus._formats.descriptions.site import Site
+from sarfocus._formats.output import real_path
 
 Signature: TypeAlias = list[int]
 """Files, bytes and the last change in nanoseconds. It stays the same once a scan has been written."""
@@ -62,7 +62,7 @@ class Arrivals:
         self._site, self._root = site, site.path.parent
         others = [site.path, results, *(path for paths in site.side_files().values() for path in paths)]
         # A folder that holds the site may hold its scans too.
-        self._not_scans = {_real(path) for path in others} - set(_real(site.path).parents)
+        self._not_scans = {real_path(path) for path in others} - set(real_path(site.path).parents)
         self._first_seen: dict[str, tuple[Signature, float]] = {}
 
     def new(self, ledger: Ledger) -> list[str]:
@@ -102,10 +102,5 @@ class Arrivals:
         return [len(files), sum(each.st_size for each in files), max((each.st_mtime_ns for each in files), default=0)]
 
     def _may_be_a_scan(self, name: str) -> bool:
-        path = _real(self._root / name)
+        path = real_path(self._root / name)
         return not any(path.is_relative_to(other) for other in self._not_scans)
-
-
-def _real(path: Path) -> Path:
-    """Unlike `Path.resolve`, it does not raise on a loop of links."""
-    return Path(os.path.realpath(path))

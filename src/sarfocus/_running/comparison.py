@@ -1,6 +1,5 @@
 """Compares two images, or two recordings: coarsely first, and at full resolution only where they differ."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,7 @@ from scipy import ndimage
 from sarfocus._algorithms.change import Background, Map, Means, Place, cell, changed_cells, means, offset_cells, places
 from sarfocus._algorithms.detection import COARSEST
 from sarfocus._model.echoes import Echoes
-from sarfocus._model.errors import AccuracyWarning, InputError, notices, warn
+from sarfocus._model.errors import InputError, notices, silenced, warn
 from sarfocus._model.grids import spacing
 from sarfocus._model.image import Image
 from sarfocus._model.placement import frame_of, grid_points_m
@@ -33,18 +32,17 @@ _GRID_OPTIONS = ("grid", "x", "y", "angle", "range", "azimuth", "terrain")
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """maps: by the names that they have in the file. window: their pixels of averaging at full resolution."""
+    """maps: by the names that they have in the file."""
 
     before: Image
     after: Image
     maps: dict[str, Map]
     places: list[Place]
-    window: tuple[int, int]
 
 
 def compare_images(before: Image, after: Image) -> Comparison:
     _check_one_grid(before, after)
-    if any(image.levels is not None and (image.levels > 1).any() for image in (before, after)):
+    if any(levels is not None and (levels > 1).any() for levels in (before.levels, after.levels)):
         raise InputError("An image has coarse tiles from --detail. Give the recordings, or focus both in full.")
     _warn_of_unlike_focusing(before, after)
     local = _means(before, after, _LOOKS)
@@ -58,7 +56,7 @@ def compare_images(before: Image, after: Image) -> Comparison:
     else:
         _warn_of_offset(offset_cells(before.pixels, after.pixels, local))
     changed = local.changed(background, _FALSE_PLACES / local.cross.size)
-    return Comparison(before, after, local.maps(), places(local, background, changed), local.window)
+    return Comparison(before, after, local.maps(), places(local, background, changed))
 
 
 def compare_recordings(
@@ -72,13 +70,8 @@ def compare_recordings(
 
     def again(detail: Any) -> list[Image]:
         """All that there is to say of the recordings has been said."""
-        level = notices.level
-        notices.setLevel("WARNING")
-        try:
-            with warnings.catch_warnings(action="ignore", category=AccuracyWarning):
-                plans = [plan(echoes, detail=detail, **like) for echoes in (before, after)]
-        finally:
-            notices.setLevel(level)
+        with silenced():
+            plans = [plan(echoes, detail=detail, **like) for echoes in (before, after)]
         return [
             plans[0](before.samples, progress=part_of(progress, 2 / 8, 3 / 8)),
             plans[1](after.samples, progress=part_of(progress, 5 / 8, 3 / 8)),
@@ -95,7 +88,7 @@ def compare_recordings(
     # A short aperture says nothing of the ground that only its missing ends saw.
     suspect |= ~rough.lit
     if not suspect.any():
-        return Comparison(first, second, rough.maps(), [], rough.window)
+        return Comparison(first, second, rough.maps(), [])
     sides, area = cell(first.pixels)
     first, second = again(ndimage.maximum_filter(suspect, rough.window))
     return _refined(first, second, rough, background, (np.maximum(sides / COARSEST, 1), max(area / COARSEST**2, 1)))
@@ -110,7 +103,7 @@ def _refined(before: Image, after: Image, rough: Means, background: Background, 
         name: np.where(is_fine, fine, coarse)
         for (name, fine), coarse in zip(local.maps().items(), rough.maps().values(), strict=True)
     }
-    return Comparison(before, after, maps, places(local, background, changed), local.window)
+    return Comparison(before, after, maps, places(local, background, changed))
 
 
 def _means(before: Image, after: Image, looks: float) -> Means:

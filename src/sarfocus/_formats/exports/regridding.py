@@ -18,6 +18,7 @@ from scipy import fft
 from scipy.interpolate import RectBivariateSpline, make_interp_spline
 from scipy.ndimage import map_coordinates
 
+from sarfocus._algorithms.spectra import single_phasors
 from sarfocus._algorithms.swath import cosine
 from sarfocus._devices.threads import core_count
 from sarfocus._model.acquisition import Acquisition
@@ -205,13 +206,13 @@ class PlacedImage:
             return self._in_halves(places, with_range_phase)
         at_pixels, turns = self._carrier_turns(first, stop, wanted)
         patch = np.array(self.pixels[first[0] : stop[0], first[1] : stop[1]], np.complex64)
-        patch *= phasors(-at_pixels)
+        patch *= single_phasors(-at_pixels)
         if with_range_phase and isinstance(self.grid, RadarGrid):
             turns += 2 * self._coordinates(wanted)[1] / self.acquisition.wavelength_m
         values = np.zeros(inside.shape, np.complex64)
         doubled = _spline_of_doubled(patch)
         values[inside] = map_coordinates(doubled, 2 * (wanted - first).T, order=3, mode="grid-wrap", prefilter=False)
-        values[inside] *= phasors(turns)
+        values[inside] *= single_phasors(turns)
         return values
 
     def _in_halves(self, places: Floats, with_range_phase: bool) -> NDArray[np.complex64]:
@@ -243,12 +244,6 @@ def _horner(cubic: Floats, at: Floats) -> Floats:
 
 def _places(rows: ArrayLike, columns: ArrayLike) -> Floats:
     return np.stack(np.meshgrid(rows, columns, indexing="ij"), axis=-1, dtype=np.float64)
-
-
-def phasors(turns: Floats) -> NDArray[np.complex64]:
-    """exp(j2π·turns). Whole turns are dropped before single precision is used."""
-    angle = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
-    return np.asarray(np.cos(angle) + 1j * np.sin(angle))
 
 
 def _located(locate: Locate, window: tuple[slice, slice]) -> Floats:

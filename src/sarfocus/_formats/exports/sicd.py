@@ -10,7 +10,8 @@ import numpy as np
 import sarkit.sicd
 from numpy.typing import NDArray
 
-from sarfocus._formats.exports.regridding import TILE, PlacedImage, phasors
+from sarfocus._algorithms.spectra import single_phasors
+from sarfocus._formats.exports.regridding import TILE, PlacedImage
 from sarfocus._formats.exports.sicd_layout import Layout, ZeroDoppler, on_surface, surface_polynomial
 from sarfocus._formats.exports.standard_fields import StandardFields
 from sarfocus._formats.reading import check_room
@@ -130,7 +131,7 @@ def _pixels(
             shape, lambda rows, columns: layout.places_of(sampling.coordinates_m(rows, columns)), is_plane
         )
     ramps = [
-        phasors(-cycles * step_m * (np.arange(length) - centre))
+        single_phasors(-cycles * step_m * (np.arange(length) - centre))
         for cycles, step_m, length, centre in zip(centre_cycles, sampling.step_m, shape, sampling.centre, strict=True)
     ]
     for window, values in tiles:

@@ -1,10 +1,8 @@
 """The search for a mistake in a recording's description: one kind of change at a time, as long as any sharpens it."""
 
-import logging
 import math
-import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +10,7 @@ import numpy as np
 from sarfocus._algorithms.range_lines import held_ranges_m
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.echoes import Echoes
-from sarfocus._model.errors import AccuracyWarning, InputError, notices
+from sarfocus._model.errors import InputError, silenced
 from sarfocus._model.samples import as_samples
 from sarfocus._model.waveforms import Compressed, Pulsed
 from sarfocus._running.estimates.centroid import Centroid, centroid_warnings, estimate_centroid, why_no_centroid
@@ -47,23 +45,10 @@ class Findings:
     notes: list[str]
 
 
-@contextmanager
-def quietly() -> Iterator[None]:
-    """What is said of a wrong guess is of no use to anyone."""
-    level = notices.level
-    notices.setLevel(logging.WARNING)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", AccuracyWarning)
-            yield
-    finally:
-        notices.setLevel(level)
-
-
 def check(layouts: Mapping[str, Echoes], fixed: Collection[str]) -> Findings:
     """`layouts` are as `Pieces` takes them. `fixed` names any of "sweep", "scale" and "centroid_hz" to leave alone."""
     search = _Search(Pieces(layouts), fixed)
-    with quietly():
+    with silenced():
         for number in range(_ROUNDS):
             before = search.best
             search.layouts_and_signs()
