@@ -101,6 +101,15 @@ def test_a_second_focus_loads_its_kernels_and_nothing_that_it_does_not_need(tmp_
 
 
 @pytest.mark.long
+@pytest.mark.usefixtures("cupy")
+def test_only_the_first_focus_on_a_gpu_says_that_it_compiles_for_cuda(tmp_path):
+    describe(tmp_path)
+    words = "focus", "scene.toml", "-o", "image.h5", "--devices", "cuda", "--algorithm", "backprojection"
+    first, second = (child(tmp_path, "", *words, CUPY_CACHE_DIR=str(tmp_path / "cupy")) for _ in range(2))
+    assert [(each.returncode, each.stderr.count("Compiling")) for each in (first, second)] == [(0, 1), (0, 0)]
+
+
+@pytest.mark.long
 def test_the_beam_is_compiled_only_for_a_job_that_has_one(tmp_path):
     code = """
 import numpy as np, sarfocus

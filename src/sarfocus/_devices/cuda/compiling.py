@@ -3,6 +3,7 @@
 import hashlib
 import re
 import struct
+import threading
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,11 @@ from typing import Any
 import cupy
 import numpy as np
 
-from sarfocus._host.caches import without_cupy_cache
+from sarfocus._host.caches import say_compiling, without_cupy_cache
 
 _FOLDER = Path(__file__).parent
+# CuPy does not tell whether it has a kernel in its cache, but one from there comes in far less time than this.
+_COMPILING_S = 0.5
 _TYPE_NAMES = {
     "i1": "signed char",
     "u1": "unsigned char",
@@ -35,11 +38,14 @@ def compiled(name: str, *template: np.dtype[Any] | int | bool | str, file: str |
     text = (_FOLDER / f"{file or name}.cu").read_text(encoding="utf-8")
     source = f"// {_digest(text)} {expression}\n{text}"
     module = partial(cupy.RawModule, code=source, options=("-std=c++17", f"-I{_FOLDER}"), name_expressions=[expression])
+    (notice := threading.Timer(_COMPILING_S, say_compiling)).start()
     try:
         return module().get_function(expression)
     except OSError as error:
         without_cupy_cache(error)
         return module().get_function(expression)
+    finally:
+        notice.cancel()
 
 
 def _digest(text: str) -> str:
