@@ -62,6 +62,7 @@ CASES = (
     Case("bistatic", bistatic=True),
     Case("from 3 km", distance_m=3e3),
     Case("high precision", precision="high"),
+    Case("high precision, turned 45°", look_deg=45, precision="high"),
     Case("double precision", precision="double"),
 )
 

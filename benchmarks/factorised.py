@@ -11,7 +11,7 @@ from benchmarks.backprojection import CASES, Case, judge, noise
 from benchmarks.timing import gpu, in_ms, print_table, release_memory, seconds
 from sarfocus._model.grids import spacing
 
-_CASES = (CASES[0], *(each for each in CASES if each.name in ("flat, turned 45°", "terrain, turned 45°", "bistatic")))
+_CASES = (*CASES[:2], *(each for each in CASES if each.name in ("flat, turned 45°", "terrain, turned 45°", "bistatic")))
 Former = Callable[[np.ndarray], np.ndarray]
 
 
@@ -33,9 +33,9 @@ def measure(device: str, pulses: int, samples: int, side: int, cases: tuple[Case
         if case == CASES[0]:
             add_row("the same, exact", lambda: _ours(echoes, grid, device, "backprojection"), error)  # noqa: B023
             release_memory()
-            if peer := _fastsar(echoes, grid, device):
-                add_row("the same, fastsar's ImageFormer", peer, lambda image, error=error: error(image.T / samples))
-                release_memory()
+        if case in CASES[:2] and (peer := _fastsar(echoes, grid, device)):
+            add_row("the same, fastsar's ImageFormer", peer, lambda image, error=error: error(image.T / samples))
+            release_memory()
     title = f"Factorised back-projection on {device}: {pulses} pulses of {samples} frequencies onto {side}² pixels"
     print_table(title, ("case", "ms", "set-up and first call, s", "error, dB"), rows)
 

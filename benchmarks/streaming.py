@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ import psutil
 
 import sarfocus
 from benchmarks.backprojection import noise
-from benchmarks.timing import gpu, in_ms, print_table, release_memory, seconds
+from benchmarks.timing import gpu, host_array, in_ms, print_table, release_memory, seconds
 
 C = 299_792_458.0
 
@@ -39,20 +40,21 @@ def frames(quick: bool) -> None:
     for frame in range(count + 9):
         places_m, started = on_circle(np.arange(every) + frame * every, 1.5e-5), time.perf_counter()
         live.add(block, places_m)
-        live.image()
+        shown = live.image()
         times_s.append(time.perf_counter() - started)
     plan = sarfocus.plan(
         sarfocus.Echoes(block, waveform, sarfocus.MeasuredTrack(positions_m=places_m)),
         grid=grid,
         algorithm="backprojection",
     )
-    alone_s = seconds(partial(plan, block), budget_s=3)
-    rows = [
-        ["a frame", *percentiles(times_s[9:]), f"{np.median(times_s[9:]) / alone_s:.2f}"],
-        ["a warm plan for its new pulses", in_ms(alone_s), "", ""],
-    ]
+    rows = [["a frame", *percentiles(times_s[9:]), ""]]
+    with ExitStack() as stack:
+        kept = host_array(stack, side**2).reshape(shown.pixels.shape)
+        for name, out in (("a warm plan for its new pulses", None), ("the same, into one page-locked array", kept)):
+            alone_s = seconds(partial(plan, block, out=out), budget_s=3)
+            rows.append([name, in_ms(alone_s), "", f"{np.median(times_s[9:]) / alone_s:.2f}"])
     title = f"{side}² pixels on {plan.devices}, {8 * every} pulses with {every} new, from host to host"
-    print_table(title, ["", "median, ms", "99th percentile, ms", "ratio"], rows)
+    print_table(title, ["", "median, ms", "99th percentile, ms", "a frame over this"], rows)
 
 
 def detail(quick: bool) -> None:

@@ -23,7 +23,7 @@ def check(echoes, device, expected, where=SOME, limits=LIMITS_DB, **options):
 
 @pytest.mark.parametrize("bistatic", [False, True], ids=["monostatic", "bistatic"])
 @pytest.mark.parametrize("roughness", [0, 12], ids=["flat", "rough"])
-@pytest.mark.parametrize(("distance", "step"), [(2, 0.04), (10e3, 0.25), (800e3, 0.25)])
+@pytest.mark.parametrize(("distance", "step"), [(2, 0.04), (130, 0.1), (330, 0.25), (10e3, 0.25), (800e3, 0.25)])
 def test_at_any_range(device, distance, step, roughness, bistatic):
     receiver = arc(1.3 * distance, 40, 1, bearing_deg=70, grazing_deg=50) if bistatic else None
     echoes = phase_history(arc(distance, 40, 4, bearing_deg=25), receiver, band=150e6 / step)

@@ -98,7 +98,7 @@ def test_rows_are_carried_to_a_wider_scene_on_cuda_and_back(cupy, memory):
 
 @axes
 def test_pageable_memory_reaches_cuda_in_many_pieces(cupy, axis, monkeypatch):
-    monkeypatch.setattr("sarfocus._devices.cuda.staging._SMALLEST_PIECE_BYTES", 10_000)
+    monkeypatch.setattr("sarfocus._host.copies._SMALLEST_PIECE_BYTES", 10_000)
     monkeypatch.setenv("SARFOCUS_THREADS", "5")
     work, scene = work_along(axis), noise(*axis.shape(LINES, LENGTH)).astype(np.complex64)
     assert error_db(run("cuda", work, scene), expected(work, scene)) < -115

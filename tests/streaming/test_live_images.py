@@ -100,6 +100,17 @@ def test_a_frame_is_not_changed_by_later_ones_or_by_the_callers_buffer():
     assert error_db(first.pixels, truth) < -60
 
 
+@pytest.mark.parametrize("held", [1, 2, 5])
+def test_the_rows_that_a_caller_holds_outlive_later_frames_and_the_stream(device, held):
+    live, samples, kept = Stream(STEPPED, RAIL, grid=GRID, aperture=10, devices=device), noise(120, 32), []
+    for start in range(0, 120, 10):
+        live.add(samples[start : start + 10])
+        kept = [*kept, (slice(start, start + 10), live.image().pixels[1:])][-held:]
+    del live
+    for pulses, rows in kept:
+        assert error_db(rows, stepped_sum(samples[pulses], HZ, half_paths(POINTS, ON_RAIL[pulses]))[1:]) < -55
+
+
 def test_a_beam_and_sweeps_that_move(device):
     sweep, samples = {"start": 24e9, "chirp_rate": 2e11, "rate": 5e4}, noise(90, 64).real
     waveform = sarfocus.Fmcw(start_hz=24e9, chirp_rate_hz_per_s=2e11, sample_rate_hz=5e4)

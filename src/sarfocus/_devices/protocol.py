@@ -43,8 +43,8 @@ class PreparedTiles(Protocol):
 
 
 class RenewableTiles(PreparedTiles, Protocol):
-    def renew_pulses(self) -> None:
-        """The records in the work's bands have been written over, as a stream's are."""
+    def renew_pulses(self, count: int) -> None:
+        """So many first records of the work's bands have been written over, as a stream's are. Only they are used."""
 
 
 class PreparedMerge(Protocol):

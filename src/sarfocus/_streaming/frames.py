@@ -21,7 +21,6 @@ from sarfocus._corrections.screen import aligned
 from sarfocus._devices.choice import device_names
 from sarfocus._formats.samples.background import warn_of_mean, without_mean
 from sarfocus._host.budget import check_fits
-from sarfocus._host.memory import aligned_empty
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import InputError, notices, pattern_of, warn
 from sarfocus._model.grids import Grid
@@ -38,6 +37,7 @@ from sarfocus._running.statistics import Statistics
 from sarfocus._streaming.changes import Changes
 from sarfocus._streaming.projection import Projection
 from sarfocus._streaming.recording import Recording
+from sarfocus._streaming.rooms import Rooms
 from sarfocus._streaming.subapertures import SeparateParts, SlidingSum, Subaperture
 
 _MOST_PARTS, _FIRST_PARTS, _WINDOW_STEPS, _SPARE_IMAGES = 256, 8, 32, 6
@@ -53,7 +53,7 @@ _HEADING = (
 _FORESEEN_ROWS = 1024
 # The image of more pulses than this has no provenance, which would hold all their places.
 _MOST_RECORDED = 1 << 20
-_DOWNLOAD_SPARE_BYTES, _FEWEST_JUDGED = 1 << 29, 16
+_DOWNLOAD_SPARE_BYTES, _FEWEST_JUDGED, _JUDGED_GROWTH = 1 << 29, 16, 1.1
 _SUMMED = {"devices", "precision", "window", "pad", "zero_invalid", "keep_interference", "memory", "gpu_memory"}
 _SUMMED_AS = {"algorithm": "backprojection", "weights": "equal"}
 
@@ -151,8 +151,10 @@ class Summed(Refocused):
         self._foreseen = range(0)
         self._total: Array = None
         self._download: Stage | None = None
+        self._rooms = Rooms()
         self._done = self._last_frame = self._judged = self._screened = self._nominal_pulses = 0
         self._notes, self._warnings = dict[str, str](), dict[str, str]()
+        self._unsaid = list[str](), set[str]()
 
     def advance(self) -> None:
         recording = self._recording
@@ -160,6 +162,7 @@ class Summed(Refocused):
             super().advance()
         elif (recording.count - self._done) * recording.channels >= _WAITING_ROWS:
             self._accumulate()
+            self._judge(self._pulses)
 
     def _accumulate(self) -> None:
         """In double precision, so that any number of blocks rounds as little as one."""
@@ -246,6 +249,7 @@ class Summed(Refocused):
             parts = self._grid, self._window, self._precision, recording.is_real, self._resources, keeps, calibration
             self._projection, self._nominal_pulses = Projection(acquisition, *parts), len(known)
             notices.info("Device: %s, %s.", (worker := self._projection.worker).name, worker.device.description)
+            recording.feed(None if worker.is_host else worker.device)
         self._projection.foresee(acquisition, is_rare)
         self._foreseen = known
         return self._projection
@@ -261,7 +265,8 @@ class Summed(Refocused):
             return pixels
         pipeline = Pipeline((copying(pixels.shape[1]),), pixels.shape, self._dtype)
         self._download = self._download or Stage(worker, pipeline, _DOWNLOAD_SPARE_BYTES)
-        self._download(as_samples(pixels), on_host := aligned_empty(pixels.shape, self._dtype), Statistics())
+        on_host = self._rooms.take(pixels.shape, self._dtype, worker.device)
+        self._download(as_samples(pixels), on_host, Statistics())
         return on_host
 
     def _screen_positions(self, pulses: range) -> None:
@@ -277,19 +282,26 @@ class Summed(Refocused):
             for each in (*spikes, *jumps):
                 warn(self._warnings.setdefault(pattern_of(each), each))
 
+    def _judge(self, pulses: range) -> None:
+        """The grid's faults, which change with the resolution as the aperture fills. The next image tells them."""
+        is_due = len(pulses) >= max(_JUDGED_GROWTH * self._judged, _FEWEST_JUDGED)
+        is_due |= self._judged < len(pulses) == self._aperture
+        if is_due and len(pulses) * self._recording.channels <= _MOST_RECORDED:
+            acquisition, self._judged = self._recording.acquisition(pulses), len(pulses)
+            faults = grid_faults(probe_geometry(acquisition, self._grid), self._grid, self._recording.is_real)
+            self._unsaid = [*delay_notes(acquisition)], {*faults, *delay_warnings(acquisition)} - {UNSEEN}
+
     def _provenance(self, pulses: range, stated: list[str]) -> Provenance | None:
         if not 2 <= len(pulses) * self._recording.channels <= _MOST_RECORDED:
             return None
         acquisition = self._recording.acquisition(pulses)
         self._screen_positions(pulses)
-        # The resolution, and with it the grid's faults, changes as the aperture fills.
-        if len(pulses) >= max(2 * self._judged, _FEWEST_JUDGED) or self._judged < len(pulses) == self._aperture:
-            faults = grid_faults(probe_geometry(acquisition, self._grid), self._grid, self._recording.is_real)
-            self._judged = len(pulses)
-            for each in delay_notes(acquisition):
-                notices.info("%s", self._notes.setdefault(pattern_of(each), each))
-            for each in {*faults, *delay_warnings(acquisition)} - {UNSEEN}:
-                warn(self._warnings.setdefault(pattern_of(each), each))
+        self._judge(pulses)
+        (remarks, faults), self._unsaid = self._unsaid, ([], set())
+        for each in remarks:
+            notices.info("%s", self._notes.setdefault(pattern_of(each), each))
+        for each in faults:
+            warn(self._warnings.setdefault(pattern_of(each), each))
         assert self._projection is not None
         options: dict[str, str | bool] = {"algorithm": "backprojection", "devices": self._projection.worker.name}
         options |= {"precision": self._options.get("precision", "mixed"), "window": self._window.name}

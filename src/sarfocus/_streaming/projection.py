@@ -83,7 +83,7 @@ class Projection:
         first = backprojection(nominal, grid, Window(), precision, is_real)
         tiling = _OpenTiling(nominal, grid, first.tiling.tile_shape, first.tiling.has_beam)
         # The look may turn to where a tile is longest.
-        wide = 2 * tiling.records["radius_m"].max() / nominal.wavelength_m > MOST_TURNS[precision]
+        wide = first.wide or 2 * tiling.records["radius_m"].max() / nominal.wavelength_m > MOST_TURNS[precision]
         self._work = replace(first, shape=(_MOST_ROWS, nominal.per_pulse), tiling=tiling, bands=(), wide=bool(wide))
         self._spheres, self._calls = _spheres(tiling), 0
         self.worker = resources.first.twin()
@@ -113,7 +113,7 @@ class Projection:
                 self._prepared = worker.device.prepare_tiles(
                     work, self._precision.dtype, self._resources.budget(worker) // 2
                 )
-            self._prepared.renew_pulses()
+            self._prepared.renew_pulses(len(source))
             pixels = worker.device.allocate(work.tiling.shape, self._precision.dtype)
             self._prepared.run(source, pixels, work.tiles, range(len(source)), progress)
         return pixels

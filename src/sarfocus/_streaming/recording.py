@@ -1,4 +1,4 @@
-"""A recording that grows at one end and is forgotten at the other."""
+"""The pulses that a stream holds, each checked as it comes."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sarfocus._corrections.finite import refuse_invalid
-from sarfocus._host.memory import aligned_empty
+from sarfocus._devices.protocol import Device
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.antennas import AntennaArray
 from sarfocus._model.beam import Beam
@@ -17,6 +17,7 @@ from sarfocus._model.samples import Samples, as_components, as_samples, is_on_gp
 from sarfocus._model.tracks import MeasuredTrack, OrbitTrack, RailTrack, RasterTrack, Track
 from sarfocus._model.values import Array, checked_array
 from sarfocus._model.waveforms import Waveform
+from sarfocus._streaming.rows import Rows
 
 TABLES = {
     "positions_m": (3,),
@@ -27,33 +28,6 @@ TABLES = {
 }
 # Sums of larger samples overflow in single precision, and one such block would spoil a running sum for good.
 _LARGEST_SAMPLE = 1e32
-
-
-class Rows:
-    """The rows from `first` up to `stop` of an array without end."""
-
-    def __init__(self) -> None:
-        self.first = self.stop = self._origin = 0
-        self._memory: Array = None
-
-    def append(self, block: Array) -> None:
-        held, memory = self[range(self.first, self.stop)] if self.stop else block[:0], self._memory
-        dtype, count = np.result_type(held.dtype, block.dtype), len(held) + len(block)
-        if memory is None or memory.dtype != dtype or self.stop - self._origin + len(block) > len(memory):
-            # With room for twice the rows, each is moved about once, and never onto another that is still held.
-            if memory is None or memory.dtype != dtype or not 2 * count <= len(memory) <= 8 * count:
-                shape = 5 * count // 2, *block.shape[1:]
-                self._memory = np.empty(shape, dtype, like=block) if is_on_gpu(block) else aligned_empty(shape, dtype)
-            self._memory[: len(held)], self._origin = held, self.first
-        self._memory[self.stop - self._origin :][: len(block)] = block
-        self.stop += len(block)
-
-    def __getitem__(self, rows: range) -> Array:
-        assert self.first <= rows.start <= rows.stop <= self.stop
-        return self._memory[rows.start - self._origin : rows.stop - self._origin]
-
-    def forget(self, before: int) -> None:
-        self.first = min(max(self.first, before), self.stop)
 
 
 class Recording:
@@ -153,7 +127,7 @@ class Recording:
             )
             source.decode(range(len(source)), range(source.shape[1]), echoes)
             block = as_components(echoes)[..., : source.components]
-        is_sound = self._is_finite(block, pulses)
+        is_sound = self._samples.stage(block) < _LARGEST_SAMPLE or self._is_finite(block, pulses)
         if columns:
             self._check_track(pulses, columns)
         # What else an acquisition checks of a later block is its speed against the beam, and its times against turns.
@@ -163,7 +137,9 @@ class Recording:
             if not is_sound and not zero_invalid:
                 refuse_invalid(source, trial._acquisition)
             self.calibration = trial.calibration
-        self._samples.append(block if is_sound else np.where(np.isfinite(block).all(axis=-1, keepdims=True), block, 0))
+        if not is_sound:
+            self._samples.stage(np.where(np.isfinite(block).all(axis=-1, keepdims=True), block, 0))
+        self._samples.stop += len(block)
         if not self.count and "times_s" in columns:
             self._first_s = columns["times_s"][0]
         for name, values in columns.items():
@@ -172,8 +148,6 @@ class Recording:
 
     def _is_finite(self, block: Array, pulses: range) -> bool:
         """Whether no sample is NaN or infinite. One that is finite but too large is refused."""
-        if block.dtype.kind != "f" or float(np.vdot(block, block)) < _LARGEST_SAMPLE:
-            return True
         sizes = np.where(is_finite := np.isfinite(block), np.abs(block), 0).reshape(len(pulses), -1).max(axis=1)
         if (largest := float(sizes.max())) > _LARGEST_SAMPLE:
             raise InputError(
@@ -232,6 +206,10 @@ class Recording:
             return Echoes(Samples(source.parts * 2), waveform, track, calibration=self.calibration)
         beam = self.beam if len(pulses) > 1 else Beam()
         return Echoes(source, self._waveform(pulses), track, beam, calibration=self.calibration, **self._parts)
+
+    def feed(self, gpu: Device | None) -> None:
+        """Keep the samples where this GPU fetches them fastest. Their number must be bounded."""
+        self._samples.reader = gpu
 
     def forget(self, samples_before: int, navigation_before: int) -> None:
         self._samples.forget(samples_before * self.channels)

@@ -1,7 +1,6 @@
 """A strip that never ends: blocks of rows, each focused from the pulses that see it, by overlap and save."""
 
 import math
-import weakref
 from dataclasses import replace
 from typing import Any
 
@@ -10,17 +9,15 @@ import numpy as np
 from sarfocus._algorithms.distances import pulse_azimuths_m
 from sarfocus._algorithms.doppler.turning import reach_m
 from sarfocus._algorithms.grids.request import requested_grid
-from sarfocus._host.memory import aligned_empty
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.errors import InputError, pattern_of, warn
 from sarfocus._model.grids import RadarGrid, spacing
 from sarfocus._model.image import Image
-from sarfocus._model.precision import Precision
 from sarfocus._model.tracks import MeasuredTrack, RailTrack, StraightTrack
-from sarfocus._model.values import Array
 from sarfocus._running.planning import plan
 from sarfocus._running.plans import Plan
 from sarfocus._streaming.recording import Recording
+from sarfocus._streaming.rooms import Rooms
 from sarfocus._streaming.settling import settle
 
 # A row is finished this many apertures after its last pulse. The rest of 1.5 is left for the caller's block to end.
@@ -41,7 +38,7 @@ class Strip:
         self._grid: RadarGrid | None = None
         self._row = self._first = self._wanted = 0
         self._planned: tuple[object, Plan] | None = None
-        self._lent = list[tuple[Array, weakref.ref[Array]]]()
+        self._rooms = Rooms()
 
     def rows(self, is_last: bool = False) -> Image | None:
         """Those that no later pulse can change, in whole blocks. If `is_last`, all that are left."""
@@ -164,7 +161,11 @@ class Strip:
         if not is_even or self._planned is None or self._planned[0] != form:
             self._planned = None
             self._planned = form, plan(echoes, grid=grid, terrain=self._terrain, **self._options)
-        image = self._planned[1](echoes.samples, out=None if self._recording.on_gpu else self._room(grid.shape))
+        planned = self._planned[1]
+        gpu = next((each.device for each in planned._run.runner.workers if not each.is_host), None)
+        self._recording.feed(gpu)
+        out = None if self._recording.on_gpu else self._rooms.take(grid.shape, planned._dtype, gpu)
+        image = planned(echoes.samples, out=out)
         assert image.provenance is not None
         made = replace(image.provenance, acquisition=acquisition) if is_even else image.provenance
         return Image(image.pixels, replace(image.grid, azimuth=azimuths_m), _provenance=made)
@@ -183,13 +184,3 @@ class Strip:
                 "strip, and start another on the new course."
             )
             self._recording.note((), [doubt])
-
-    def _room(self, shape: tuple[int, ...]) -> Array:
-        """For a block's pixels. New pages are slow to get, so those of rows that the caller has let go serve again."""
-        free = (memory for memory, pixels in self._lent if pixels() is None and memory.shape == shape)
-        if (memory := next(free, None)) is None:
-            memory = aligned_empty(shape, Precision(self._options.get("precision", "mixed")).dtype)
-        # Made from a buffer, the array is the base of all views of it, and so lives as long as any of them.
-        pixels = np.asarray(memory.data)
-        self._lent = [*[each for each in self._lent if each[0] is not memory][-1:], (memory, weakref.ref(pixels))]
-        return pixels

@@ -20,6 +20,7 @@ from sarfocus._algorithms.spectra import phasors
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.grids import Grid
 from sarfocus._model.precision import Precision
+from sarfocus._model.scene import antennas_m
 from sarfocus._model.sight import beam_limits
 from sarfocus._model.values import Floats
 from sarfocus._model.windows import Window
@@ -52,7 +53,8 @@ def backprojection(
         window=window if over_beam else Window(),
         bistatic=acquisition.receiver_m is not None,
         sweeps=bool(acquisition.waveform._dechirp_hz_per_s),
-        wide=_offset_turns(probes, tiling) > MOST_TURNS[precision],
+        wide=_offset_turns(probes, tiling) > MOST_TURNS[precision]
+        or (precision == Precision.HIGH and _is_entered(tiling)),
         precision=precision,
         by_column=phasors(-2 * grid._own_range_m / acquisition.wavelength_m),
     )
@@ -82,6 +84,13 @@ def _tile_shape(probes: GeometryProbes, grid: Grid) -> tuple[int, int]:
         return float((used @ range_m + np.hypot(*(used * length_m)) / 4) * waste**2)
 
     return min(TILE_SHAPES, key=badness)
+
+
+def _is_entered(tiling: Tiling) -> bool:
+    """Whether an antenna may come among a tile's pixels, where a range is the root of a small difference."""
+    centres_m, places_m = tiling.records["centre_m"], np.concatenate(antennas_m(tiling.acquisition))
+    gaps_m = np.linalg.norm(places_m - np.clip(places_m, centres_m.min(axis=0), centres_m.max(axis=0)), axis=1)
+    return bool(gaps_m.min() < 2 * tiling.records["radius_m"].max())
 
 
 def _offset_turns(probes: GeometryProbes, tiling: Tiling) -> float:

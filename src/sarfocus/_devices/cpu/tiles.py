@@ -86,7 +86,7 @@ class CpuTiles:
                 report = part_of(progress, number / len(steps), 1 / len(steps))
                 self._project(tile_set, chosen, band, table, sink, report)
 
-    def renew_pulses(self) -> None:
+    def renew_pulses(self, count: int) -> None:
         """Each run reads them afresh."""
 
     def _table(self, source: Samples, block: range, band: Band, compression: PreparedPass) -> Table:

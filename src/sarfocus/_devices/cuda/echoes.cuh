@@ -41,8 +41,11 @@ __device__ inline Offset angle_of(const AnyView &view, const Pixel<Offset> &pixe
 #pragma unroll
     for (const Leg<Offset> &leg : view.legs) {
         if constexpr (KIND == FAR) {
-            const Offset t = pixel.template along<LEVEL>(leg.towards, leg.scale * pixel.square);
-            angle = fma(t, fma(t, leg.curve, Offset(1)), angle);
+            const Offset u = pixel.template along<LEVEL>(leg.towards, pixel.square);
+            angle = fma(u, fma(u, leg.curve, leg.scale), angle);
+        } else if constexpr (KIND == MIDWAY) {
+            const Offset v = pixel.template along<LEVEL>(leg.towards, leg.scale * pixel.square), first = leg.curve;
+            angle = fma(v, fma(v, fma(v, fma(v, 5 * first, 2 * first), first), first), angle);
         } else {
             angle = fma(gained(leg, pixel, inverse), leg.scale, angle);
         }
@@ -122,10 +125,9 @@ __device__ inline Offset cone_weight(Offset along, Traits<Offset> traits, Window
     Offset weight = 1;
     if (window.terms > 1) {
         const Offset position = (sine - traits.least_sine) / (traits.greatest_sine - traits.least_sine) - Offset(0.5);
-        const double argument = 8 * position * position - 1;
-        double sum = 0;
-        for (int term = 0; term < window.terms; ++term) sum = sum * argument + window.polynomial[term];
-        weight = sum;
+        const Offset argument = 8 * position * position - 1, *polynomial = (const Offset *)window.polynomial;
+        weight = 0;
+        for (int term = 0; term < (int)window.terms; ++term) weight = fma(weight, argument, polynomial[term]);
     }
     return sine >= traits.least_sine && sine <= traits.greatest_sine ? weight : 0;
 }

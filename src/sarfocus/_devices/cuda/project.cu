@@ -3,7 +3,7 @@
 // THREADS take a tile, a few pixels each. They first sort its pixels by range, so that a warp reads neighbouring
 // entries whatever the look direction or the terrain. A block's tiles lie at one range and share what they read.
 // example: project<float, float, 1, 1, false, false, false, 256, 2>
-// example: project<float, float, 3, 1, false, false, false, 256, 2>
+// example: project<float, float, 3, 1, false, false, false, 128, 2>
 // example: project<float, float, 1, 2, true, false, true, 128, 2>
 // example: project<float, double, 1, 1, true, true, false, 128, 1>
 // example: project<double, double, 3, 2, true, true, true, 128, 1>
@@ -83,6 +83,19 @@ __device__ inline void sort_by_range(const Tiles &tiles, const Tile &tile, const
     __syncthreads();
 }
 
+// For views in shared memory that are all of one kind. The ports of the register file bound these loops, since a
+// product and sum of three registers takes two cycles.
+template <Kind KIND, int DEGREE, typename Sums, typename AnyView, typename Offset, int COUNT>
+__device__ inline void add_alike(Sums &sums, const AnyView *views, int count, const Pixel<Offset> (&pixels)[COUNT], bool is_level) {
+    if (is_level) {
+#pragma unroll 2
+        for (int pulse = 0; pulse < count; ++pulse) add_plain<KIND, true, DEGREE>(sums, read_whole(views[pulse]), pixels);
+    } else {
+#pragma unroll(COUNT <= 4 ? 4 : 2)
+        for (int pulse = 0; pulse < count; ++pulse) add_plain<KIND, false, DEGREE>(sums, read_whole(views[pulse]), pixels);
+    }
+}
+
 // The block is [THREADS, GROUP]. The grid is [groups of the `chosen` tiles, slices of the table's pulses].
 template <typename Real, typename Offset, int DEGREE, int ANTENNAS, bool BEAM, bool SWEEPS, bool VARIED, int THREADS, int GROUP>
 __global__ void __launch_bounds__(THREADS * GROUP, (sizeof(Offset) == sizeof(float) ? 4 : 2) / GROUP)
@@ -122,20 +135,20 @@ __global__ void __launch_bounds__(THREADS * GROUP, (sizeof(Offset) == sizeof(flo
         Seen &own = views[threadIdx.x];
         if (threadIdx.x < count) {
             see(tile, table, start + threadIdx.x, sizeof(Entry<Real, DEGREE>), window, own);
-            if (own.kind == FAR || own.kind == NEAR) own.address -= ROUNDER_BITS<Offset> * (int64)sizeof(Entry<Real, DEGREE>);
+            if (own.kind < FULL) own.address -= ROUNDER_BITS<Offset> * (int64)sizeof(Entry<Real, DEGREE>);
         }
-        const bool all_far = __syncthreads_and(threadIdx.x >= count || own.kind == FAR);
-        if (!SWEEPS && !VARIED && all_far && tiles.are_level()) {
-#pragma unroll 2
-            for (int pulse = 0; pulse < count; ++pulse) add_plain<FAR, true, DEGREE>(sums, read_whole(views[pulse]), pixels);
-        } else if (!SWEEPS && all_far) {
-#pragma unroll 2
-            for (int pulse = 0; pulse < count; ++pulse) add_plain<FAR, false, DEGREE>(sums, read_whole(views[pulse]), pixels);
+        const auto are_all = [&](Kind kind) { return __syncthreads_and(threadIdx.x >= count || own.kind == kind); };
+        if (are_all(FAR) && !SWEEPS) {
+            add_alike<FAR, DEGREE>(sums, views, count, pixels, !VARIED && tiles.are_level());
+        } else if (!SWEEPS && are_all(MIDWAY)) {
+            add_alike<MIDWAY, DEGREE>(sums, views, count, pixels, !VARIED && tiles.are_level());
         } else {
             for (int pulse = 0; pulse < count; ++pulse) {
                 const Seen &view = views[pulse];
                 if (!SWEEPS && view.kind == NEAR) {
                     add_plain<NEAR, false, DEGREE>(sums, view, pixels);
+                } else if (!SWEEPS && view.kind == MIDWAY) {
+                    add_plain<MIDWAY, false, DEGREE>(sums, view, pixels);
                 } else if (!SWEEPS && view.kind == FAR) {
                     add_plain<FAR, false, DEGREE>(sums, view, pixels);
                 } else if (view.kind == FULL) {

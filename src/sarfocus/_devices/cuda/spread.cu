@@ -121,6 +121,8 @@ __global__ void __launch_bounds__(PULSES)
         __syncthreads();
         if (!SWEEPS && view.kind == FAR) {
             spread_plain<FAR>(run, view, pixels, values);
+        } else if (!SWEEPS && view.kind == MIDWAY) {
+            spread_plain<MIDWAY>(run, view, pixels, values);
         } else if (!SWEEPS && view.kind == NEAR) {
             spread_plain<NEAR>(run, view, pixels, values);
         } else if (view.kind == FULL) {

@@ -31,7 +31,7 @@ class CudaSpreading:
         traits = (1 + work.bistatic, tiling.has_beam, work.sweeps, tiling.planes > 3)
         self._spread = compiled("spread", real, work.offset_type(dtype), pieces.degree, *traits)
         self._untabulate = compiled("untabulate", real, pieces.degree, pieces.taps, pieces.per_sample, file="spread")
-        self._weights, self._window = uploaded(pieces.weights.astype(real)), uploaded(work.window.polynomial)
+        self._weights = uploaded(pieces.weights.astype(real))
         self._pulses = [uploaded(band.pulses) for band in work.bands]
         self._by_column = uploaded(work.by_column.astype(dtype))
         self._tiles = TileSums(work, TileSet.of(work, tiles, 0, dtype), 0, dtype, spare_bytes)
@@ -45,14 +45,13 @@ class CudaSpreading:
         band, per_sample = self._work.bands[number], self._pieces.per_sample
         addresses = self._table.data.ptr, self._pulses[number].data.ptr
         table = structure(*addresses, pulses.start, pulses.stop, band.first, band.samples, per_sample, int(band.wraps))
-        window = structure(self._window.data.ptr, len(self._work.window.polynomial), int(self._work.crossed))
         source = structure(image.data.ptr, self._by_column.data.ptr, image.shape[1])
         with self._gpu:
             stream = cupy.cuda.get_current_stream()
             self._table.data.memset_async(0, len(pulses) * band.samples * self._sample_bytes, stream)
             (chosen,) = self._tiles.orders(pulses, band.pulses["centre_m"][pulses[len(pulses) // 2]])
             if count := len(chosen):
-                arguments = (self._tiles.argument, table, window, chosen, source)
+                arguments = (self._tiles.argument, table, self._tiles.window, chosen, source)
                 self._spread((count * -(-len(pulses) // _THREADS),), (_THREADS,), arguments)
             grid = (-(-profiles.shape[1] // _THREADS), len(pulses))
             self._untabulate(grid, (_THREADS,), (table, profiles, MARGIN, self._weights))

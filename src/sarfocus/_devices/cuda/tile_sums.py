@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from sarfocus._devices.cuda.blocks import Stream
 from sarfocus._devices.cuda.compiling import compiled, structure
-from sarfocus._devices.cuda.staging import in_threads
 from sarfocus._devices.cuda.transfers import Downloads, copy_rows
+from sarfocus._host.copies import in_threads
 from sarfocus._host.threads import cut
 from sarfocus._model.samples import is_on_gpu
 from sarfocus._model.values import Array
@@ -32,7 +32,10 @@ def uploaded(array: NDArray[Any]) -> Any:
 
 
 class TileSums:
-    """Each of the `slices` of a block's pulses has sums of its own, so that a few tiles can fill the card."""
+    """Each of the `slices` of a block's pulses has sums of its own, so that a few tiles can fill the card.
+
+    argument, window: the kernels' `Tiles` and `Window`.
+    """
 
     def __init__(self, work: TileWork, tiles: TileSet, slices: int, dtype: np.dtype[Any], spare_bytes: int) -> None:
         self.tiles, self.slices, self._dtype, self._shape = tiles, slices, dtype, work.tiling.tile_shape
@@ -44,6 +47,8 @@ class TileSums:
         addresses = (each.data.ptr for each in (self._records, self._details, self._sums))
         steps_m = work.tiling.steps_m.ravel().tolist()
         self.argument = structure(*addresses, count, work.tiling.planes, self._column_bits, *steps_m)
+        self._polynomial = uploaded(work.window.polynomial.astype(tiles.details.dtype))
+        self.window = structure(self._polynomial.data.ptr, len(work.window.polynomial), int(work.crossed))
         self._orders: dict[tuple[range, bool], list[Any]] = {}
         self._chunks = cut(range(count), max(1, min(_PACKED_BYTES, spare_bytes) // (TILE_PIXELS * dtype.itemsize)))
         across, first = work.tiling.counts[1], int(tiles.tiles[0])

@@ -55,13 +55,13 @@ class CudaTiles:
         real, offset_type, tiling = np.finfo(dtype).dtype, work.offset_type(dtype), work.tiling
         is_light = offset_type == np.float32 and not work.sweeps
         # The plainest kernel needs so few registers that twice the warps fit, and they hide its loads.
-        is_plain = is_light and not (work.bistatic or tiling.has_beam or tiling.planes > 3)
+        is_plain = is_light and pieces.degree == 1 and not (work.bistatic or tiling.has_beam or tiling.planes > 3)
         self._threads, self._group = _THREADS * (1 + is_plain), 1 + is_light
         traits = (1 + work.bistatic, tiling.has_beam, work.sweeps, tiling.planes > 3)
         self._project = compiled("project", real, offset_type, pieces.degree, *traits, self._threads, self._group)
         self._run = 64 // real.itemsize
         self._tabulate = compiled("tabulate", real, pieces.degree, pieces.taps, self._run)
-        self._weights, self._window = uploaded(pieces.weights.astype(real)), uploaded(work.window.polynomial)
+        self._weights = uploaded(pieces.weights.astype(real))
         self._pulses = [uploaded(band.pulses) for band in work.bands]
 
         longest = max(band.samples for band in work.bands) + 2 * MARGIN
@@ -106,9 +106,9 @@ class CudaTiles:
                 for handle in (self._summing, *(stream.handle for stream in self._streams)):
                     handle.synchronize()
 
-    def renew_pulses(self) -> None:
+    def renew_pulses(self, count: int) -> None:
         with self._gpu:
-            self._pulses = [uploaded(band.pulses) for band in self._work.bands]
+            self._pulses = [uploaded(band.pulses[:count]) for band in self._work.bands]
             # The tiles' order by range only speeds the sum, so it need follow the antenna only now and then.
             self._renewals += 1
             for sums in self._sums * (self._renewals % _RENEWALS_AN_ORDER == 0):
@@ -144,8 +144,7 @@ class CudaTiles:
 
     def _add(self, table: Any, sums: TileSums, order: Any) -> None:
         if len(order):
-            window = structure(self._window.data.ptr, len(self._work.window.polynomial), int(self._work.crossed))
-            grid, arguments = (-(-len(order) // self._group), sums.slices), (sums.argument, table, window, order)
+            grid, arguments = (-(-len(order) // self._group), sums.slices), (sums.argument, table, sums.window, order)
             self._project(grid, (self._threads, self._group), (*arguments, len(order)), stream=self._summing)
 
     def _fill_table(self, profiles: Any, band: Band, records: Any, block: range) -> Any:

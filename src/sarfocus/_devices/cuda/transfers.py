@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sarfocus._devices.cuda.blocks import Block, Stream
 from sarfocus._devices.cuda.compiling import structure
 from sarfocus._devices.cuda.factors import Coefficients
-from sarfocus._devices.cuda.staging import in_threads
+from sarfocus._host.copies import copy_in_threads, in_threads
 from sarfocus._model.samples import Samples, is_on_gpu
 from sarfocus._model.values import Array
 from sarfocus._work.passes import Axis
@@ -113,7 +113,7 @@ class Downloads:
         if stream in self._waiting:
             staged, place = self._waiting.pop(stream)
             stream.handle.synchronize()
-            in_threads(lambda rows: np.copyto(place[rows], staged[rows]), len(place), place.nbytes)
+            copy_in_threads(place, staged)
 
 
 class _Direction:

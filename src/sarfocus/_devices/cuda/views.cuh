@@ -2,13 +2,15 @@
 #pragma once
 #include "tiles.cuh"
 
-// FAR: a series gives the range. NEAR: a square root does. FULL: pixels may also be past the edge of the beam or of
-// the table, or have terms of their own.
-enum Kind { FAR, NEAR, FULL, UNSEEN };
+// FAR: two terms of a series give the range. MIDWAY: four do. NEAR: a square root does. FULL: pixels may also be past
+// the edge of the beam or of the table, or have terms of their own.
+enum Kind { FAR, MIDWAY, NEAR, FULL, UNSEEN };
 
-// With the vector d from an antenna to the tile's centre, and a pixel's offset p from there:
-// FAR has t = towards.p + scale p.p = K (d.p + p.p/2)/|d|, and the angle t + curve t^2.
-// Otherwise towards = 2d, curve = |d| and scale = K, the radians that a metre of this leg adds.
+// Let d run from an antenna to the tile's centre, p be a pixel's offset from there, and K the radians that a metre of
+// this leg adds. With u = 2d.p + p.p and v = -u/(4d.d), the angle K (|d + p| - |d|) is -2K|d| (v + v^2 + 2v^3 + 5v^4 ...).
+// FAR has towards = 2d, and the angle scale u + curve u^2.
+// MIDWAY has v = towards.p + scale p.p, and curve = -2K|d|.
+// Otherwise towards = 2d, curve = |d| and scale = K.
 template <typename Offset>
 struct Leg {
     Vector<Offset> towards;
@@ -22,9 +24,9 @@ struct Plane {
     Offset start;
 };
 
-// crossed: whether the beam is a cone about `facing` too, and not on its side.
+// polynomial: in the type of the offsets. crossed: whether the beam is a cone about `facing` too, and not on its side.
 struct Window {
-    const double *polynomial;
+    const void *polynomial;
     int64 terms, crossed;
 };
 
@@ -113,13 +115,13 @@ __device__ inline void see(const Tile &tile, const Table &table, int64 number, i
     Vector<double> sights[ANTENNAS];
     double lengths[ANTENNAS], range = -pulse.origin;
     const double share = tile.stretch / ANTENNAS;
-    // From this many radii away, the series' third term is below the rounding of its first.
-    const double far = sizeof(Offset) == sizeof(float) ? 2048 : 5e7;
+    // From this many radii away, the series' third term, or its fifth, is below the rounding of its first.
+    const double far = sizeof(Offset) == sizeof(float) ? 2048 : 5e7, midway = sizeof(Offset) == sizeof(float) ? 56 : 8200;
     for (int leg = 0; leg < ANTENNAS; ++leg) {
         sights[leg] = tile.centre - pulse.antenna[leg];
         lengths[leg] = sqrt(dot(sights[leg], sights[leg]));
         range += share * lengths[leg];
-        if (kind == FAR && lengths[leg] <= far * tile.radius) kind = NEAR;
+        if (kind < NEAR && lengths[leg] <= far * tile.radius) kind = lengths[leg] > midway * tile.radius ? MIDWAY : NEAR;
     }
     const double entries_a_metre = pulse.samples_per_m * table.per_sample, length = table.length();
     double position = range * entries_a_metre - table.first * table.per_sample - 0.5;
@@ -134,9 +136,14 @@ __device__ inline void see(const Tile &tile, const Table &table, int64 number, i
     const Offset width = table.radians_an_entry(pulse);
     const double radians_a_metre = width * entries_a_metre, scale = radians_a_metre * share;
     for (int leg = 0; leg < ANTENNAS; ++leg) {
+        const double half = 0.5 / lengths[leg], to_v = -half * half;
         if (kind == FAR) {
-            const double ratio = scale / lengths[leg];
-            view.legs[leg] = {scaled<Offset>(sights[leg], ratio), Offset(ratio / 2), Offset(-0.5 / (scale * lengths[leg]))};
+            // The first factor's rounding is taken up by `towards`.
+            const Offset first = scale * half;
+            view.legs[leg] = {scaled<Offset>(sights[leg], 2 * scale * half / first), first, Offset(first * to_v)};
+        } else if (kind == MIDWAY) {
+            const Offset first = -2 * scale * lengths[leg];
+            view.legs[leg] = {scaled<Offset>(sights[leg], 2 * scale * half / first), Offset(to_v), first};
         } else {
             view.legs[leg] = {scaled<Offset>(sights[leg], 2), Offset(scale), Offset(lengths[leg])};
         }

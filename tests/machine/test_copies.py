@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from sarfocus._devices.cuda.staging import in_threads
+from sarfocus._host.copies import in_threads
 
 LARGE = 1 << 30
 
