@@ -45,7 +45,7 @@ class CpuDevice:
         return CpuPass(work, shape, dtype, spare_bytes, self.threads, self._scratch)
 
     def prepare_tiles(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int) -> CpuTiles:
-        return CpuTiles(work, dtype, spare_bytes, self, self.threads)
+        return CpuTiles(work, dtype, spare_bytes, self.threads, self._scratch)
 
     def prepare_merge(self, work: Merge, dtype: np.dtype[Any]) -> CpuMerge:
         return CpuMerge(work, dtype, self.threads)

@@ -39,10 +39,19 @@ class Scratch:
 
 
 class CpuPass:
+    """is_minor: whether it is so small a part of its job that our transform is not worth the second of compiling."""
+
     def __init__(
-        self, work: Pass, shape: tuple[int, int], dtype: np.dtype[Any], spare_bytes: int, threads: int, scratch: Scratch
+        self,
+        work: Pass,
+        shape: tuple[int, int],
+        dtype: np.dtype[Any],
+        spare_bytes: int,
+        threads: int,
+        scratch: Scratch,
+        is_minor: bool = False,
     ) -> None:
-        self._axis, self._dtype, self._scratch = work.axis, dtype, scratch
+        self._axis, self._dtype, self._scratch, self._is_minor = work.axis, dtype, scratch, is_minor
         self._length = length = shape[work.axis]
         self._operations: list[_CpuOperation] = []
         operations, self._axis_after = fuse(work, length), work.axis_after
@@ -75,7 +84,7 @@ class CpuPass:
             return CpuRefocus(operation, axis, self._dtype)
         if not isinstance(operation, FFT):
             return CpuResampling(operation, length, self._dtype)
-        if LaneFFT.takes(length):
+        if LaneFFT.takes(length) and not self._is_minor:
             return LaneFFT(operation, length, axis, self._dtype, axis_after)
         return LibraryFFT(operation, length, axis, axis_after)
 

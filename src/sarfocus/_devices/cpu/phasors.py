@@ -12,32 +12,39 @@ from sarfocus._devices.cpu.lanes import Vector, convert, horner, nearest, operat
 
 
 @cache
-def _polynomials(bits: int) -> list[list[float]]:
-    """cos(2πx) and sin(2πx)/x as polynomials in x², for |x| ≤ ½, highest power first, good to the type's rounding."""
-    degree = {32: 6, 64: 11}[bits]
+def _polynomials(degrees: tuple[int, int]) -> list[list[float]]:
+    """cos(2πx) and sin(2πx)/x as polynomials in x², for |x| ≤ ½, highest power first."""
     of_square = (lambda s: np.cos(2 * np.pi * np.sqrt(s)), lambda s: 2 * np.pi * np.sinc(2 * np.sqrt(s)))
-    series = [Chebyshev.interpolate(function, degree, domain=[0, 0.25]) for function in of_square]
+    series = [Chebyshev.interpolate(*each, domain=[0, 0.25]) for each in zip(of_square, degrees, strict=True)]
     return [each.convert(kind=Polynomial).coef[::-1].tolist() for each in series]
 
 
-@operation
-def cosine_and_sine(typing: Any, turns: Any) -> Any:
-    """cos and sin of 2π·turns, for |turns| ≤ ½."""
-    result = types.UniTuple(turns, 2)
+def _phasor(single_degrees: tuple[int, int]) -> Any:
+    @operation
+    def cosine_and_sine(typing: Any, turns: Any) -> Any:
+        result = types.UniTuple(turns, 2)
+        polynomials = _polynomials(single_degrees if turns.element == types.float32 else (11, 11))
 
-    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        (angle,) = arguments
-        square = builder.fmul(angle, angle)
-        cosine, sine = (horner(builder, each, square) for each in _polynomials(turns.element.bitwidth))
-        return context.make_tuple(builder, result, [cosine, builder.fmul(sine, angle)])
+        def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            (angle,) = arguments
+            square = builder.fmul(angle, angle)
+            cosine, sine = (horner(builder, each, square) for each in polynomials)
+            return context.make_tuple(builder, result, [cosine, builder.fmul(sine, angle)])
 
-    return result(turns), code
+        return result(turns), code
+
+    @inlined
+    def phasor(turns: Vector, like: Any) -> Any:
+        return cosine_and_sine(convert(turns - nearest(turns), like))
+
+    return phasor
 
 
-@inlined
-def phasor(turns: Vector, like: Any) -> Any:
-    """cos and sin of any number of turns, in the type of `like`. Whole turns go before the precision does."""
-    return cosine_and_sine(convert(turns - nearest(turns), like))
+phasor = _phasor((6, 6))
+"""phasor(turns, like): cos and sin of any number of turns, good to the rounding of the type of `like`."""
+
+quick_phasor = _phasor((5, 4))
+"""The same, with an error of −105 dB in single precision."""
 
 
 @inlined

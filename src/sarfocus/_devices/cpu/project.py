@@ -22,7 +22,7 @@ from sarfocus._devices.cpu.lanes import (
     square_root,
 )
 from sarfocus._devices.cpu.memory_lanes import load, load_complex, prefetch, store
-from sarfocus._devices.cpu.phasors import phasor
+from sarfocus._devices.cpu.phasors import quick_phasor
 from sarfocus._devices.cpu.table_reading import add_run
 from sarfocus._devices.cpu.tile_pixels import (
     COSINE,
@@ -62,6 +62,7 @@ class Layout(NamedTuple):
     """What holds for all tiles.
 
     series_radii: from this many of a tile's radii away, a series of four terms is as good as the square root.
+        From the square of that, two terms are.
     """
 
     steps_m: tuple[tuple[float, ...], ...]
@@ -138,7 +139,7 @@ def project(
                         tile, details.shape[1] > 3, layout, pulse, count, scratch
                     )
                     if seen:
-                        _add_echoes(tile, pulse, range_m, share, table, row, count, moves, weighted, scratch)
+                        _add_echoes(pulse, range_m, share, table, row, count, moves, weighted, scratch)
                 deliver(tile, layout, count, scratch, image)
 
 
@@ -155,7 +156,7 @@ def see(tile: Any, varied: bool, layout: Any, pulse: Any, count: int, scratch: A
     for antenna in range(antennas):
         towards = sight(tile, pulse.receiver_m if antenna else pulse.transmitter_m)
         path_m += towards[3]
-        _add_differences(planes, count, towards, towards[3] > layout.series_radii * tile.radius_m, antenna > 0)
+        _add_differences(planes, count, towards, layout.series_radii, tile.radius_m, antenna > 0)
         if moves:
             velocity = pulse.receiver_m_per_s if antenna else pulse.transmitter_m_per_s
             for lane in range(0, count, WIDTH):
@@ -175,11 +176,17 @@ def _dot(planes: Any, lane: int, x: float, y: float, z: float, start: Any) -> Ve
 
 
 @inlined
-def _add_differences(planes: Any, count: int, towards: Any, is_far: bool, add: bool) -> None:
-    """|d + δ| − |d| for each offset δ, which is (2d·δ + δ²)/(|d + δ| + |d|), or a series in t = (d·δ + δ²/2)/|d|."""
+def _add_differences(planes: Any, count: int, towards: Any, series_radii: float, radius_m: float, add: bool) -> None:
+    """|d + δ| − |d| for each offset δ, which is (2d·δ + δ²)/(|d + δ| + |d|), or a series in its numerator."""
     x, y, z, distance = towards
-    if is_far:
-        inverse = 1 / distance
+    inverse = 1 / distance
+    if distance > series_radii * series_radii * radius_m:
+        first, second = inverse / 2, -inverse * inverse * inverse / 8
+        for lane in range(0, count, WIDTH):
+            gained = _dot(planes, lane, 2 * x, 2 * y, 2 * z, load(planes, SQUARE + lane))
+            difference = gained * (first + gained * second)
+            store(planes, DIFFERENCE + lane, difference + load(planes, DIFFERENCE + lane) if add else difference)
+    elif distance > series_radii * radius_m:
         second, third, fourth = -inverse / 2, inverse * inverse / 2, -5 / 8 * inverse * inverse * inverse
         for lane in range(0, count, WIDTH):
             t = _dot(planes, lane, x * inverse, y * inverse, z * inverse, load(planes, SQUARE + lane) * (inverse / 2))
@@ -281,14 +288,16 @@ def locate(terms: Any, first: int, count: int, moves: bool, weighted: bool, scra
     planes, sums, like = scratch.geometry, scratch.sums, scratch.sums[0]
     for lane in range(0, count, WIDTH):
         difference = load(planes, DIFFERENCE + first + lane)
-        place, phase = position + difference * per_m, turns + difference * (slope + difference * curve)
+        place, phase = position + difference * per_m, turns + difference * slope
+        if curve:
+            phase += difference * difference * curve
         if moves:
             speed = load(planes, SPEED + first + lane)
             place, phase = place + speed * (lead + difference * lead_per_m), phase + speed * per_speed
         whole = nearest(place)
         store(scratch.order, ENTRY + lane, convert(whole, np.int32(0)))
         store(sums, FRACTION + lane, convert(place - whole, like))
-        cosine, sine = phasor(phase, like)
+        cosine, sine = quick_phasor(phase, like)
         if weighted:
             weight = load(sums, WEIGHT + first + lane)
             cosine, sine = cosine * weight, sine * weight
@@ -298,7 +307,6 @@ def locate(terms: Any, first: int, count: int, moves: bool, weighted: bool, scra
 
 @inlined
 def _add_echoes(
-    tile: Any,
     pulse: Any,
     range_m: float,
     share: float,
@@ -312,10 +320,9 @@ def _add_echoes(
     centre, terms = echo_terms(pulse, range_m, share, table)
     planes_a_row = 2 * len(table.powers)
     start = row * planes_a_row * table.pitch
-    # The next pulse reads about the same samples of its own row.
-    reach = min(int(tile.radius_m * pulse.samples_per_m) + WIDTH, 4 * WIDTH)
+    # The next pulse reads about the same samples of its own row. Tiles are short in range.
     for plane in range(planes_a_row, 2 * planes_a_row):
-        for sample in range(centre - reach, centre + reach, WIDTH):
+        for sample in range(centre - WIDTH, centre + 2 * WIDTH, WIDTH):
             prefetch(table.values, start + plane * table.pitch + sample)
 
     # In one loop, each read would wait for its place and the processor would stand idle.

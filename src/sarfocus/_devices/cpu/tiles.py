@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sarfocus._devices.cpu.lanes import WIDTH
+from sarfocus._devices.cpu.passes import CpuPass
+from sarfocus._devices.cpu.passes import Scratch as PassScratch
 from sarfocus._devices.cpu.project import Cones, Layout, Table, clear, project, tabulate
 from sarfocus._devices.cpu.tile_pixels import Scratch, new_scratch
-from sarfocus._devices.protocol import Device, PreparedPass
 from sarfocus._host.memory import aligned_empty, forget_mapped_pages
 from sarfocus._host.progress import Progress, part_of, quietly
 from sarfocus._host.threads import cut, cut_evenly, spread
@@ -30,6 +31,8 @@ _TABLE_BYTES = 1 << 27
 _MOST_TILES_A_CALL, _CALLS_A_THREAD = 32, 8
 # Below this many numbers, a job takes less time than starting a thread.
 _LEAST_A_THREAD = 1 << 18
+# With so many pixels to a sample, the transforms are a few hundredths of the work.
+_AMPLE_PIXELS_A_SAMPLE = 200
 
 
 def layout_of(work: TileWork, dtype: np.dtype[Any]) -> Layout:
@@ -46,7 +49,9 @@ def layout_of(work: TileWork, dtype: np.dtype[Any]) -> Layout:
 
 
 class CpuTiles:
-    def __init__(self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int, device: Device, threads: int) -> None:
+    def __init__(
+        self, work: TileWork, dtype: np.dtype[Any], spare_bytes: int, threads: int, scratch: PassScratch
+    ) -> None:
         self._work, self._dtype, self._threads, self._real = work, dtype, threads, np.finfo(dtype).dtype
         pieces = PIECES[work.precision]
         self._weights = np.ascontiguousarray(pieces.weights[0, ::-1], self._real)
@@ -61,10 +66,10 @@ class CpuTiles:
         self._block = max(1, min(min(_TABLE_BYTES, spare_bytes // 2) // row_bytes, held, work.shape[0]))
         self._profiles = aligned_empty((self._block * longest,), dtype)
         self._values = aligned_empty((self._block * 2 * len(self._weights) * self._pitch,), self._real)
-        self._compressions = [
-            device.prepare_pass(band.compression, (self._block, work.shape[1]), dtype, spare_bytes // 2)
-            for band in work.bands
-        ]
+        transformed = work.shape[0] * sum(max(band.compression.lengths(work.shape[1])) for band in work.bands)
+        is_minor = work.costs(range(work.shape[0])).sum() > _AMPLE_PIXELS_A_SAMPLE * transformed
+        common = (self._block, work.shape[1]), dtype, spare_bytes // 2, threads, scratch, is_minor
+        self._compressions = [CpuPass(band.compression, *common) for band in work.bands]
         self._scratch: dict[int, Scratch] = {}
         self._tiles: TileSet | None = None
 
@@ -89,7 +94,7 @@ class CpuTiles:
     def renew_pulses(self, count: int) -> None:
         """Each run reads them afresh."""
 
-    def _table(self, source: Samples, block: range, band: Band, compression: PreparedPass) -> Table:
+    def _table(self, source: Samples, block: range, band: Band, compression: CpuPass) -> Table:
         rows, length = range(len(block)), band.samples + 2 * MARGIN
         profiles = self._profiles[: len(rows) * length].reshape(len(rows), length)
         compression.run(source.crop(block, range(source.shape[1])), profiles, rows, quietly)
