@@ -10,6 +10,7 @@ import psutil
 
 import sarfocus
 from benchmarks.backprojection import noise
+from benchmarks.ground_based import PRF_HZ, SAMPLES, SWEEPS, scan
 from benchmarks.timing import gpu, host_array, in_ms, print_table, release_memory, seconds
 
 C = 299_792_458.0
@@ -79,14 +80,12 @@ def detail(quick: bool) -> None:
 
 
 def rail(quick: bool) -> None:
-    """The ground-based paper's scan, in blocks of 16 sweeps."""
-    sweeps, scans = (512, 2) if quick or not gpu() else (8000, 12)
-    waveform = sarfocus.Fmcw(start_hz=92e9, chirp_rate_hz_per_s=6e9 * 2.5e6 / 4610, sample_rate_hz=2.5e6)
-    track, samples = sarfocus.StraightTrack(speed_m_per_s=0.3025, prf_hz=400), noise(sweeps, 4610)
-    echoes = sarfocus.Echoes(samples, waveform, track, sarfocus.Beam(width_deg=30))
+    """The scan of the benchmark `ground_based`, in blocks of 16 sweeps."""
+    sweeps, scans = (512, 2) if quick or not gpu() else (SWEEPS, 12)
+    echoes = scan(samples := (1000 * noise(sweeps, SAMPLES).real).astype(np.int16), 40.0)
     grid, delays_s, spent_s = sarfocus.plan(echoes, range=(1, 4)).grid, [], 0.0
     for _ in range(scans + 1):
-        live, began = sarfocus.Stream(waveform, track, echoes.beam, grid), time.perf_counter()
+        live, began = sarfocus.Stream(echoes.waveform, echoes.track, echoes.beam, grid), time.perf_counter()
         for number, block in enumerate(np.split(samples, sweeps // 16)):
             started = time.perf_counter()
             live.add(block)
@@ -97,10 +96,10 @@ def rail(quick: bool) -> None:
         spent_s = time.perf_counter() - began
     rows = [
         ["from the last sweep to the image", *percentiles(delays_s[1:])],
-        [f"all work on {sweeps / 400:g} s of sweeps", in_ms(spent_s), ""],
+        [f"all work on {sweeps / PRF_HZ:g} s of sweeps", in_ms(spent_s), ""],
     ]
     print_table(
-        f"A rail scan of {sweeps} × 4610 onto {grid.shape[0]} × {grid.shape[1]}",
+        f"A rail scan of {sweeps} × {SAMPLES} int16 onto {grid.shape[0]} × {grid.shape[1]}",
         ["", "median, ms", "99th percentile, ms"],
         rows,
     )
