@@ -18,11 +18,11 @@ from pathlib import Path
 from typing import Any
 
 from sarfocus._cli.messages import say
-from sarfocus._cli.results import check_folder, pace, shown
+from sarfocus._cli.results import pace, shown
 from sarfocus._formats.files import read_echoes, read_image, source_files
 from sarfocus._formats.native.focusing import Focusing, SharedGrid
 from sarfocus._formats.native.image_files import stored_order
-from sarfocus._formats.output import check_output, real_path
+from sarfocus._formats.output import check_folder, check_output, real_path
 from sarfocus._formats.products.channels import EveryChannel
 from sarfocus._model.echoes import Echoes
 from sarfocus._model.errors import AccuracyWarning, InputError

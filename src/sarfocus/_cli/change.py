@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from sarfocus._cli.messages import progress
 from sarfocus._cli.options import Angle, Azimuth, Channel, KeepInterference, Range, Terrain, X, Y, read_terrain
-from sarfocus._cli.results import check_folder, shown
+from sarfocus._cli.results import shown
 from sarfocus._model.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def change(
 ) -> None:
     """Find what changed between two recordings or two images."""
     from sarfocus._formats.files import read, source_files
-    from sarfocus._formats.output import check_output
+    from sarfocus._formats.output import check_folder, check_output
     from sarfocus._model.echoes import Echoes
     from sarfocus._products.comparison import compare
 

@@ -1,7 +1,6 @@
 """What the commands give: text on standard output, and output files, whose names are checked before any work."""
 
 import json
-import os
 import shlex
 import sys
 from collections.abc import Iterable, Mapping
@@ -48,11 +47,6 @@ def pace(seconds: float, recording_s: float | None) -> str:
     if recording_s is None:
         return f"{seconds:.3g} s"
     return f"{seconds:.3g} s, {recording_s / seconds:.3g} times the radar's own pace (it took {recording_s:.3g} s)"
-
-
-def check_folder(path: Path) -> None:
-    if os.path.lexists(path) and not path.is_dir():
-        raise InputError(f"{path}: It is a file, where a folder is needed. Choose another output with -o.")
 
 
 def check_native(path: Path, inputs: Iterable[Path]) -> None:

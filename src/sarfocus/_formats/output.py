@@ -28,6 +28,11 @@ def real_path(path: PathName) -> Path:
     return Path(os.path.realpath(path))
 
 
+def check_folder(path: Path) -> None:
+    if os.path.lexists(path) and not path.is_dir():
+        raise InputError(f"{path}: It is a file, where a folder is needed. Choose another for the results.")
+
+
 def check_output(path: PathName, inputs: Iterable[PathName] = ()) -> None:
     """Refuse, before any work is done, an output that is one of the inputs or that cannot be written."""
     target = real_path(path)

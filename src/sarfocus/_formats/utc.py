@@ -27,7 +27,7 @@ def utc_seconds(moment: str | datetime) -> Decimal:
     return int(minute.timestamp()) + Decimal((found[3] or "0").replace(",", "."))
 
 
-def utc_text(seconds: Decimal) -> str:
+def nanosecond_text(seconds: Decimal) -> str:
     """ISO 8601, to the nanosecond."""
     whole, nanoseconds = divmod(round(seconds * 10**9), 10**9)
     fraction = f".{nanoseconds:09d}".removesuffix("000") if nanoseconds else ""

@@ -79,11 +79,15 @@ def antennas_m(acquisition: Acquisition) -> list[Floats]:
     return [each for each in (acquisition.transmitter_m, acquisition.receiver_m) if each is not None]
 
 
+def legs_m(acquisition: Acquisition, points_m: Floats, pulses: NDArray[np.intp]) -> Floats:
+    """[antenna, ..., pulse, 3]: from each antenna to points [..., 3], stretched by any effective speed."""
+    points_m = points_m[..., None, :]
+    return np.array([stretched_m(acquisition, points_m, points_m - each[pulses]) for each in antennas_m(acquisition)])
+
+
 def ranges_m(acquisition: Acquisition, points_m: Floats, pulses: NDArray[np.intp]) -> Floats:
     """[..., pulse]: half the two-way path to points [..., 3], without the waveform's range offset."""
-    points_m = points_m[..., None, :]
-    paths = [stretched_m(acquisition, points_m, points_m - antenna[pulses]) for antenna in antennas_m(acquisition)]
-    return np.asarray(np.linalg.norm(paths, axis=-1).mean(axis=0))
+    return np.asarray(np.linalg.norm(legs_m(acquisition, points_m, pulses), axis=-1).mean(axis=0))
 
 
 def pulses_in_beam(acquisition: Acquisition, point_m: Floats, *, one_prf: bool) -> NDArray[np.intp]:

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from sarfocus._formats.descriptions.site import Site, program
-from sarfocus._formats.output import replacing
+from sarfocus._formats.output import check_folder, replacing
 from sarfocus._formats.reading import naming, parsing
 from sarfocus._model.errors import InputError, notices
 from sarfocus._monitoring.state import State, load_state, save_state
@@ -33,8 +33,7 @@ _COMMAND_S, _TRIES, _BETWEEN_TRIES_S = 60, 5, 60
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Makes the folder, and keeps other monitors out of it. A run that saves nothing leaves nothing."""
-    if os.path.lexists(folder) and not folder.is_dir():
-        raise InputError(f"{folder}: It is a file, where a folder is needed. Choose another for the results.")
+    check_folder(folder)
     state = folder / "state"
     made = [each for each in (state, folder) if not each.exists()]
     state.mkdir(parents=True, exist_ok=True)

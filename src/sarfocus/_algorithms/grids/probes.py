@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.grids import Grid, spacing
 from sarfocus._model.placement import pixel_points_m
-from sarfocus._model.scene import antennas_m, pulses_in_beam, stretched_m
+from sarfocus._model.scene import legs_m, pulses_in_beam
 from sarfocus._model.sight import beam_limits
 from sarfocus._model.values import Floats
 
@@ -83,7 +83,6 @@ def _looks(acquisition: Acquisition, point_m: Floats, pulses: NDArray[np.intp]) 
 
 def sight_lines(acquisition: Acquisition, points: Floats, pulses: NDArray[np.intp]) -> tuple[Floats, Floats]:
     """The range [point, look] of points [point, 3] from pulses [point, look] or [look], and its gradient [..., 3]."""
-    points = points[:, None]
-    paths_m = np.array([stretched_m(acquisition, points, points - each[pulses]) for each in antennas_m(acquisition)])
+    paths_m = legs_m(acquisition, points, pulses)
     lengths_m = np.linalg.norm(paths_m, axis=-1)
     return lengths_m.mean(axis=0), (paths_m / np.maximum(lengths_m, 1e-12)[..., None]).mean(axis=0)

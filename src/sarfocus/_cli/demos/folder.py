@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sarfocus._cli.results import check_folder
-from sarfocus._formats.output import check_output, replacing
+from sarfocus._formats.output import check_folder, check_output, replacing
 from sarfocus._model.errors import InputError
 
 _RECORD = ".sarfocus-demo"

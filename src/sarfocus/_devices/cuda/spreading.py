@@ -7,7 +7,7 @@ import numpy as np
 
 from sarfocus._devices.cuda.compiling import compiled, structure
 from sarfocus._devices.cuda.tile_sums import TileSums, uploaded
-from sarfocus._devices.cuda.tiles import PIECES
+from sarfocus._devices.cuda.tiles import PIECES, table_argument, traits
 from sarfocus._model.precision import Precision
 from sarfocus._model.values import Array
 from sarfocus._work.pieces import Pieces
@@ -27,9 +27,8 @@ class CudaSpreading:
         self, work: TileWork, tiles: Indices, dtype: np.dtype[Any], spare_bytes: int, exact: bool, gpu: Any
     ) -> None:
         self._work, self._gpu, self._pieces = work, gpu, (PIECES if exact else _FASTEST_PIECES)[work.precision]
-        pieces, real, tiling = self._pieces, np.finfo(dtype).dtype, work.tiling
-        traits = (1 + work.bistatic, tiling.has_beam, work.sweeps, tiling.planes > 3)
-        self._spread = compiled("spread", real, work.offset_type(dtype), pieces.degree, *traits)
+        pieces, real = self._pieces, np.finfo(dtype).dtype
+        self._spread = compiled("spread", real, work.offset_type(dtype), pieces.degree, *traits(work))
         self._untabulate = compiled("untabulate", real, pieces.degree, pieces.taps, pieces.per_sample, file="spread")
         self._weights = uploaded(pieces.weights.astype(real))
         self._pulses = [uploaded(band.pulses) for band in work.bands]
@@ -42,9 +41,8 @@ class CudaSpreading:
         self._table = cupy.empty(self.block * row_bytes, np.uint8)
 
     def run(self, image: Array, number: int, pulses: range, profiles: Array) -> None:
-        band, per_sample = self._work.bands[number], self._pieces.per_sample
-        addresses = self._table.data.ptr, self._pulses[number].data.ptr
-        table = structure(*addresses, pulses.start, pulses.stop, band.first, band.samples, per_sample, int(band.wraps))
+        band = self._work.bands[number]
+        table = table_argument(self._table, self._pulses[number], pulses, band, self._pieces.per_sample)
         source = structure(image.data.ptr, self._by_column.data.ptr, image.shape[1])
         with self._gpu:
             stream = cupy.cuda.get_current_stream()

@@ -39,6 +39,17 @@ _FEWEST_PULSES_A_SLICE, _WAVES = 64, 4
 _RENEWALS_AN_ORDER = 8
 
 
+def traits(work: TileWork) -> tuple[int, bool, bool, bool]:
+    """The kernels' ANTENNAS, BEAM, SWEEPS and VARIED."""
+    return 1 + work.bistatic, work.tiling.has_beam, work.sweeps, work.tiling.planes > 3
+
+
+def table_argument(entries: Any, records: Any, pulses: range, band: Band, per_sample: int) -> Any:
+    """The kernels' `Table`, from the entries and the pulses' records on the GPU."""
+    addresses = entries.data.ptr, records.data.ptr
+    return structure(*addresses, pulses.start, pulses.stop, band.first, band.samples, per_sample, int(band.wraps))
+
+
 class CudaTiles:
     def __init__(
         self,
@@ -57,8 +68,7 @@ class CudaTiles:
         # The plainest kernel needs so few registers that twice the warps fit, and they hide its loads.
         is_plain = is_light and pieces.degree == 1 and not (work.bistatic or tiling.has_beam or tiling.planes > 3)
         self._threads, self._group = _THREADS * (1 + is_plain), 1 + is_light
-        traits = (1 + work.bistatic, tiling.has_beam, work.sweeps, tiling.planes > 3)
-        self._project = compiled("project", real, offset_type, pieces.degree, *traits, self._threads, self._group)
+        self._project = compiled("project", real, offset_type, pieces.degree, *traits(work), self._threads, self._group)
         self._run = 64 // real.itemsize
         self._tabulate = compiled("tabulate", real, pieces.degree, pieces.taps, self._run)
         self._weights = uploaded(pieces.weights.astype(real))
@@ -149,8 +159,7 @@ class CudaTiles:
 
     def _fill_table(self, profiles: Any, band: Band, records: Any, block: range) -> Any:
         per_sample = self._pieces.per_sample
-        addresses = (self._table.data.ptr, records.data.ptr)
-        table = structure(*addresses, block.start, block.stop, band.first, band.samples, per_sample, int(band.wraps))
+        table = table_argument(self._table, records, block, band, per_sample)
         threads = -(-band.samples // self._run) * per_sample
         arguments = (table, profiles, MARGIN, self._weights)
         self._tabulate((-(-threads // _THREADS), len(block)), (_THREADS,), arguments, stream=self._summing)

@@ -65,12 +65,12 @@ def described_echoes(
     Samples that are `given` stand for what `file` holds. The track need only be sound for the `part` that is focused.
     """
     folder, beam = Folder(path.parent, [path.absolute()]), read_beam(document)
-    keys, (document, frame_pulses) = _sample_keys(document, folder), _without_still_frames(document)
+    keys, (document, frame_pulses) = sample_keys(document, folder), without_still_frames(document)
     array, channels = keys._array, keys.focused_channels
     if array and "channel" in keys.model_fields_set:
         array = array._one_pair(keys.channel)
     samples, contents = open_samples(keys, folder, given)
-    samples, document = frame_means(samples, frame_pulses, channels), _with_lines_along(document, contents.lines_along)
+    samples, document = frame_means(samples, frame_pulses, channels), with_lines_along(document, contents.lines_along)
     pulses, per_pulse = shape = len(samples) // channels, samples.shape[1]
     kept_pulses, kept_samples = range(*keys.keep_pulses or [pulses]), range(*keys.keep_samples or [per_pulse])
     waveform = read_waveform(document, folder, shape, contents.stated)
@@ -143,7 +143,7 @@ def _checked_for_faults(echoes: Echoes, is_steady: bool) -> Echoes:
     return echoes
 
 
-def _with_lines_along(document: Section, axis: str | None) -> Section:
+def with_lines_along(document: Section, axis: str | None) -> Section:
     if axis is None:
         return document
     if (track := {"lines_along": axis} | section(document, "track"))["lines_along"] != axis:
@@ -154,7 +154,7 @@ def _with_lines_along(document: Section, axis: str | None) -> Section:
     return document | {"track": track}
 
 
-def _without_still_frames(document: Section) -> tuple[Section, int]:
+def without_still_frames(document: Section) -> tuple[Section, int]:
     """On a track without times, the radar stands still for each frame, whose pulses are averaged."""
     track = section(document, "track", required=False)
     if "frame_pulses" not in track or track.keys() & {"speed_m_per_s", "orbit", "prf_hz", "pulse_times"}:
@@ -163,7 +163,7 @@ def _without_still_frames(document: Section) -> tuple[Section, int]:
     return document | {"track": track}, pulses or 1
 
 
-def _sample_keys(document: Section, folder: Folder) -> SampleKeys:
+def sample_keys(document: Section, folder: Folder) -> SampleKeys:
     keys = validate(SampleKeys, section(document, "samples"), "[samples]").on_raster(read_raster(document))
     return keys.of_all_channels(array) if (array := read_array(document, folder)) else keys
 
@@ -172,7 +172,7 @@ def _with_channel(document: Section, path: Path, text: str, channel: str | int) 
     """With a channel that is asked for in place of the description's, also in the text that an image records."""
     folder = Folder(path.parent)
     with silenced():
-        choices = channel_keys(_sample_keys(document, folder), folder)
+        choices = channel_keys(sample_keys(document, folder), folder)
     is_numbered = next(iter(choices)).isdigit()
     name = chosen_channel({name: name for name in choices}, str(channel) if is_numbered else channel, "")
     if is_numbered and name != str(channel):

@@ -17,7 +17,7 @@ from sarfocus._formats.descriptions.acquisition_tables import (
 )
 from sarfocus._formats.descriptions.antennas import warn_of_millimetres
 from sarfocus._formats.descriptions.described_samples import calibrated, frame_means, open_samples
-from sarfocus._formats.descriptions.description import _sample_keys, _with_lines_along, _without_still_frames
+from sarfocus._formats.descriptions.description import sample_keys, with_lines_along, without_still_frames
 from sarfocus._formats.descriptions.growing_track import GrowingTrack
 from sarfocus._formats.descriptions.log_clock import asks_for_clock
 from sarfocus._formats.descriptions.radiometry import read_radiometry
@@ -71,9 +71,9 @@ class GrowingRecording:
             raise InputError(f"The file has no channel {channel}. Give its number, from 0.")
         table |= ({} if channel is None else {"channel": int(channel)}) | ({"file": "-"} if is_piped else {})
         _refuse_what_needs_the_whole(document := document | {"samples": table})
-        keys, (document, self._frame_pulses) = _sample_keys(document, folder), _without_still_frames(document)
+        keys, (document, self._frame_pulses) = sample_keys(document, folder), without_still_frames(document)
         if (by_pulse := keys.of_any_length()) is not keys:
-            keys, document = by_pulse, _with_lines_along(document, keys.named_axes.lines_along)
+            keys, document = by_pulse, with_lines_along(document, keys.named_axes.lines_along)
         self._source = None if keys.file == ["-"] else folder.file(keys.file[0])
         check_followed(self._source or Path("standard input"), keys)
         if not is_in_order(keys):

@@ -15,7 +15,7 @@ from sarfocus._formats.keys import FileName
 from sarfocus._formats.products.orbit_fit import fitted_orbit, within_orbit
 from sarfocus._formats.reading import check_size, naming, parsing, reading
 from sarfocus._formats.tables import Column, Table, read_table
-from sarfocus._formats.utc import is_utc, utc_seconds, utc_text
+from sarfocus._formats.utc import is_utc, nanosecond_text, utc_seconds
 from sarfocus._model.errors import InputError
 from sarfocus._model.orbit import Orbit
 from sarfocus._model.values import Floats
@@ -63,7 +63,7 @@ class StateVectors:
         return orbit
 
     def _shown(self, time_s: Decimal) -> str:
-        return utc_text(round(time_s, 0))[:19] if self.in_utc and 0 <= time_s < 1e11 else f"{time_s:.3f} s"
+        return nanosecond_text(round(time_s, 0))[:19] if self.in_utc and 0 <= time_s < 1e11 else f"{time_s:.3f} s"
 
 
 def read_state_vectors(path: Path) -> StateVectors:

@@ -19,7 +19,7 @@ from sarfocus._formats.products.nisar_beam import with_beam
 from sarfocus._formats.products.nisar_members import epoch_of, member, text_of
 from sarfocus._formats.products.nisar_samples import decoded, timed_lines, valid_samples
 from sarfocus._formats.products.orbit_fit import fitted_orbit, orbit_track, within_orbit
-from sarfocus._formats.utc import utc_seconds, utc_text
+from sarfocus._formats.utc import nanosecond_text, utc_seconds
 from sarfocus._model.bursts import burst_times_s
 from sarfocus._model.earth import Collection
 from sarfocus._model.echoes import Echoes
@@ -68,7 +68,7 @@ def read_nisar(product: h5py.Group, path: Path, channel: str | int | None, given
     track = orbit_track(orbit, times_s, slice(None), waveform, per_pulse, {"look": look, **given.track})
     collection = Collection(
         frame=track._earth_frame(),
-        start_utc=utc_text(epoch_s + Decimal(start_s)),
+        start_utc=nanosecond_text(epoch_s + Decimal(start_s)),
         collector=text_of(identification["missionId"][()]) if "missionId" in identification else "",
         polarisation=":".join(_CIRCULAR.get(each, each) for each in dataset.name[-2:]),
     )

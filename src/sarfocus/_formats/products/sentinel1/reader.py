@@ -21,7 +21,7 @@ from sarfocus._formats.products.sentinel1.packages import packet_files
 from sarfocus._formats.products.sentinel1.pulses import Pulses, pulses_of
 from sarfocus._formats.products.sentinel1.samples import Packets
 from sarfocus._formats.products.sentinel1.swaths import swaths_of
-from sarfocus._formats.utc import utc_text
+from sarfocus._formats.utc import nanosecond_text
 from sarfocus._model.acquisition import window_m
 from sarfocus._model.beam import Beam
 from sarfocus._model.earth import Collection
@@ -61,7 +61,7 @@ def read_sentinel1(path: Path, channel: str | int | None, given: Given) -> Echoe
     satellite = re.match(r"s1([a-z])-", files[polarisation].name.lower())
     collection = Collection(
         frame=track._earth_frame(),
-        start_utc=utc_text(utc_of(pulses.zero_s) + Decimal(pulses.start_s)),
+        start_utc=nanosecond_text(utc_of(pulses.zero_s) + Decimal(pulses.start_s)),
         collector=f"Sentinel-1{satellite[1].upper() if satellite else ''}",
         polarisation=":".join(polarisation),
     )
