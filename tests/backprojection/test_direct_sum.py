@@ -54,6 +54,11 @@ def test_with_the_antenna_on_a_pixel(device):
     check(echoes, device, direct_sum(echoes, points_of(grid)), np.s_[:], grid=grid)
 
 
+def test_a_lone_pixel_that_a_receiver_misses_by_a_rounding(device):
+    echoes, grid = phase_history(arc(50, 40, 4), np.tile([1e-14, 0, 0], (40, 1))), sarfocus.GroundGrid(x=[0], y=[0])
+    check(echoes, device, direct_sum(echoes, points_of(grid)), np.s_[:], {"mixed": -40}, grid=grid)
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_frequencies_that_change_by_the_pulse(device, sign):
     echoes, grid = phase_history(arc(10e3, 30, 3), samples=75), ground_grid(0.2)

@@ -79,6 +79,14 @@ def test_a_nan_that_reaches_only_a_few_pixels_is_found(device):
         project(echoes, device, grid=grid)
 
 
+def test_a_pixel_that_overflows_only_in_the_sum_of_all_pulses_is_found(device):
+    ranges_m, hz = np.hypot(0.005 * np.arange(1000) - 2.5, 20), 10e9 + 2e6 * np.arange(128)
+    samples = (1e36 * np.exp(-4j * np.pi * np.outer(ranges_m, hz) / C)).astype(np.complex64)
+    echoes = sarfocus.Echoes(samples, sarfocus.Stepped(start_hz=10e9, step_hz=2e6), sarfocus.RailTrack(spacing_m=0.005))
+    with pytest.raises(sarfocus.InputError, match="overflowed"):
+        project(echoes, device, x=(2, 3, 0.04), y=(19, 21, 0.2))
+
+
 def test_a_strip_costs_in_proportion_to_its_length():
     short, long = (work_of(*strip(pulses)).costs(range(pulses)).sum() for pulses in (10_000, 40_000))
     aperture = 9 * (np.tan(np.radians(25)) - np.tan(np.radians(5))) / 0.01

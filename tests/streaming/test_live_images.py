@@ -285,7 +285,7 @@ def test_a_block_of_zeros_is_a_gap_and_no_image_of_zeros():
     for block in (noise(70, 32), np.zeros((70, 32), np.complex64)):
         live.add(block)
     assert [each for each in live.image().provenance.warnings if "zero" in each] == [
-        "Some pulses hold only zeros, and add nothing to the image. Check that the radar is recording."
+        "Some pulses hold only zeros, or were set to zero, and add nothing. Check that the radar is recording."
     ]
 
 
@@ -367,3 +367,35 @@ def test_a_wrong_or_failing_device_raises_what_it_does_in_focus(monkeypatch):
     monkeypatch.setattr(type(open_device("cpu")), "prepare_tiles", fail)
     with pytest.raises(MemoryError):
         Stream(STEPPED, RAIL, grid=GRID, devices="cpu").add(noise(100, 32))
+
+
+def test_one_pulse_of_i_and_q_needs_no_axis_of_pulses():
+    live, parts = Stream(STEPPED, RAIL, grid=GRID), (99 * noise(10, 64).real).astype(np.int16).reshape(10, 32, 2)
+    for block in (parts[0], parts[1:9], parts[9]):
+        live.add(block)
+    with pytest.raises(InputError, match="NaN"):
+        live.add(np.full((2, 32), np.nan, complex))
+    assert live._recording.samples(range(10, 10)).parts[0].dtype == np.float32
+    assert error_db(live.image().pixels, stepped_sum(parts @ [1, 1j], HZ, half_paths(POINTS, ON_RAIL[:10]))) < -55
+
+
+def test_high_precision_holds_when_the_antenna_drives_into_the_grid(device):
+    grid, hz = GroundGrid(x=(axis := np.linspace(-0.5, 0.5, 17)), y=axis), 2e9 + 6e7 * np.arange(32)
+    live = Stream(sarfocus.Stepped(start_hz=2e9, step_hz=6e7), grid=grid, precision="high", devices=device)
+    places, samples, were_wide = np.outer(np.arange(-64, 17), [1 / 16, 0, 0]), noise(81, 32), []
+    for block in (np.s_[:9], np.s_[9:]):
+        live.add(samples[block], places[block])
+        pixels = live.image().pixels
+        were_wide.append(live._frames._projection._work.wide)
+    points = np.stack([*np.meshgrid(axis, axis), np.zeros((17, 17))], axis=-1)
+    assert were_wide == [False, True]
+    assert error_db(pixels, stepped_sum(samples, hz, half_paths(points, places))) < -85
+
+
+def test_an_error_says_whether_its_block_was_kept():
+    live, pulses = Stream(STEPPED, None, Beam(width_deg=30, doppler_centroid_hz=30), GRID), np.arange(192)
+    there_and_back = np.outer(128 - abs(pulses - 127.5), [0.007, 0, 0])
+    live.add(noise(128, 32), there_and_back[:128], pulses[:128] / 100)
+    with pytest.raises(InputError, match="block is kept"):
+        live.add(noise(64, 32), there_and_back[128:], pulses[128:] / 100)
+    assert live.pulses == 192

@@ -64,3 +64,13 @@ def test_rows_survive_their_moves_into_locked_memory(monkeypatch):
         rows.forget(rows.stop - 20)
         assert np.array_equal(rows[range(rows.first, rows.stop)], values[rows.first : rows.stop])
     assert (len(gpu.locked), gpu.times) == (1, 1)
+
+
+def test_a_backlog_is_not_locked(monkeypatch):
+    monkeypatch.setattr("sarfocus._streaming.rooms._MOST_LOCKED_BYTES", 1000)
+    rows, gpu = Rows(), Locking()
+    rows.reader = gpu
+    rows.append(np.ones(10))
+    assert gpu.locked
+    rows.append(np.ones(100))
+    assert not gpu.locked

@@ -94,7 +94,10 @@ class Device(Protocol):
         """A contiguous array of the host's or of this device's, in the device's memory."""
 
     def page_locked(self, array: Array) -> AbstractContextManager[None]:
-        """While this lasts, a contiguous array of the host's crosses the link at full speed. Its contents are lost."""
+        """While this lasts, a contiguous array of the host's crosses the link at full speed. Its contents are lost.
+
+        It never raises. If locking fails, the array crosses as any other does.
+        """
 
     def is_page_locked(self, array: Array) -> bool:
         """Whether an array of the host's crosses the link at full speed."""

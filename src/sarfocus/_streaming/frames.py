@@ -11,10 +11,7 @@ from typing import Any
 import numpy as np
 
 from sarfocus._algorithms.approximations import SAME_IMAGE_DB
-from sarfocus._algorithms.grids.faults import UNSEEN, grid_faults
-from sarfocus._algorithms.grids.probes import probe_geometry
 from sarfocus._corrections.calibration import ChannelGains
-from sarfocus._corrections.delays import delay_notes, delay_warnings
 from sarfocus._corrections.finite import NotFinite, check_finite
 from sarfocus._corrections.positions import screened_track
 from sarfocus._corrections.screen import aligned
@@ -35,6 +32,7 @@ from sarfocus._running.resources import Resources
 from sarfocus._running.runners.pipeline import Pipeline, Stage, copying
 from sarfocus._running.statistics import Statistics
 from sarfocus._streaming.changes import Changes
+from sarfocus._streaming.grid_watch import FEWEST_JUDGED, GridWatch
 from sarfocus._streaming.projection import Projection
 from sarfocus._streaming.recording import Recording
 from sarfocus._streaming.rooms import Rooms
@@ -53,7 +51,7 @@ _HEADING = (
 _FORESEEN_ROWS = 1024
 # The image of more pulses than this has no provenance, which would hold all their places.
 _MOST_RECORDED = 1 << 20
-_DOWNLOAD_SPARE_BYTES, _FEWEST_JUDGED, _JUDGED_GROWTH = 1 << 29, 16, 1.1
+_DOWNLOAD_SPARE_BYTES = 1 << 29
 _SUMMED = {"devices", "precision", "window", "pad", "zero_invalid", "keep_interference", "memory", "gpu_memory"}
 _SUMMED_AS = {"algorithm": "backprojection", "weights": "equal"}
 
@@ -79,6 +77,9 @@ class Refocused:
     def advance(self) -> None:
         """After each block."""
         self._recording.forget(self._pulses.start, self._pulses.start - _HEADING_PULSES)
+
+    def close(self) -> None:
+        """After the last block."""
 
     def echoes(self) -> Echoes:
         """Those of the present frame."""
@@ -152,9 +153,9 @@ class Summed(Refocused):
         self._total: Array = None
         self._download: Stage | None = None
         self._rooms = Rooms()
-        self._done = self._last_frame = self._judged = self._screened = self._nominal_pulses = 0
+        self._done = self._last_frame = self._screened = self._nominal_pulses = 0
         self._notes, self._warnings = dict[str, str](), dict[str, str]()
-        self._unsaid = list[str](), set[str]()
+        self._watch = GridWatch(recording, grid, aperture)
 
     def advance(self) -> None:
         recording = self._recording
@@ -162,7 +163,13 @@ class Summed(Refocused):
             super().advance()
         elif (recording.count - self._done) * recording.channels >= _WAITING_ROWS:
             self._accumulate()
-            self._judge(self._pulses)
+            if self._is_recorded(self._pulses):
+                self._watch.look_ahead()
+
+    def close(self) -> None:
+        if self._is_recorded(self._pulses):
+            with suppress(InputError):
+                self._watch.judge(self._pulses, is_last=True)
 
     def _accumulate(self) -> None:
         """In double precision, so that any number of blocks rounds as little as one."""
@@ -277,31 +284,20 @@ class Summed(Refocused):
         new, self._screened = range(max(self._screened, pulses.start), pulses.stop), pulses.stop
         # A platform may stand still for a while.
         with suppress(InputError):
-            _, spikes, jumps = screened_track(recording.acquisition(recording.known(new, _FEWEST_JUDGED, 0)))
+            _, spikes, jumps = screened_track(recording.acquisition(recording.known(new, FEWEST_JUDGED, 0)))
             spikes = [f"{each.partition(', and is bridged')[0]}. A stream sums it as it came." for each in spikes]
             for each in (*spikes, *jumps):
                 warn(self._warnings.setdefault(pattern_of(each), each))
 
-    def _judge(self, pulses: range) -> None:
-        """The grid's faults, which change with the resolution as the aperture fills. The next image tells them."""
-        is_due = len(pulses) >= max(_JUDGED_GROWTH * self._judged, _FEWEST_JUDGED)
-        is_due |= self._judged < len(pulses) == self._aperture
-        if is_due and len(pulses) * self._recording.channels <= _MOST_RECORDED:
-            acquisition, self._judged = self._recording.acquisition(pulses), len(pulses)
-            faults = grid_faults(probe_geometry(acquisition, self._grid), self._grid, self._recording.is_real)
-            self._unsaid = [*delay_notes(acquisition)], {*faults, *delay_warnings(acquisition)} - {UNSEEN}
+    def _is_recorded(self, pulses: range) -> bool:
+        return 2 <= len(pulses) * self._recording.channels <= _MOST_RECORDED
 
     def _provenance(self, pulses: range, stated: list[str]) -> Provenance | None:
-        if not 2 <= len(pulses) * self._recording.channels <= _MOST_RECORDED:
+        if not self._is_recorded(pulses):
             return None
         acquisition = self._recording.acquisition(pulses)
         self._screen_positions(pulses)
-        self._judge(pulses)
-        (remarks, faults), self._unsaid = self._unsaid, ([], set())
-        for each in remarks:
-            notices.info("%s", self._notes.setdefault(pattern_of(each), each))
-        for each in faults:
-            warn(self._warnings.setdefault(pattern_of(each), each))
+        self._watch.judge(pulses)
         assert self._projection is not None
         options: dict[str, str | bool] = {"algorithm": "backprojection", "devices": self._projection.worker.name}
         options |= {"precision": self._options.get("precision", "mixed"), "window": self._window.name}
@@ -313,8 +309,8 @@ class Summed(Refocused):
         options |= {"keep_interference": True} if self._options.get("keep_interference") else {}
         origin, gains = self._recording.origin, self._recording.calibration
         notes, doubts = (
-            (*origin.corrections, *self._notes.values(), *stated),
-            (*origin.doubts, *self._warnings.values()),
+            (*origin.corrections, *self._notes.values(), *self._watch.notes, *stated),
+            (*origin.doubts, *self._warnings.values(), *self._watch.warnings),
         )
         return Provenance(acquisition, origin, options, doubts, corrections=notes, calibration=gains)
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sarfocus._algorithms.backprojection.bands import gated_bands, sweep_parts
-from sarfocus._algorithms.backprojection.exact import MOST_TURNS, backprojection
+from sarfocus._algorithms.backprojection.exact import MOST_TURNS, backprojection, comes_too_near
 from sarfocus._algorithms.grids.probes import probe_geometry
 from sarfocus._corrections.chain import Correction, corrected
 from sarfocus._corrections.excerpts import falling
@@ -60,7 +60,7 @@ class _BlockScreening(Screening):
             self.of(self.own())
         if ALL_ZERO not in (screened := super().__call__(samples, signs)).warnings:
             return screened
-        gap = "Some pulses hold only zeros, and add nothing to the image. Check that the radar is recording."
+        gap = "Some pulses hold only zeros, or were set to zero, and add nothing. Check that the radar is recording."
         return replace(screened, warnings=tuple(gap if each == ALL_ZERO else each for each in screened.warnings))
 
 
@@ -83,7 +83,7 @@ class Projection:
         first = backprojection(nominal, grid, Window(), precision, is_real)
         tiling = _OpenTiling(nominal, grid, first.tiling.tile_shape, first.tiling.has_beam)
         # The look may turn to where a tile is longest.
-        wide = first.wide or 2 * tiling.records["radius_m"].max() / nominal.wavelength_m > MOST_TURNS[precision]
+        wide = 2 * tiling.records["radius_m"].max() / nominal.wavelength_m > MOST_TURNS[precision]
         self._work = replace(first, shape=(_MOST_ROWS, nominal.per_pulse), tiling=tiling, bands=(), wide=bool(wide))
         self._spheres, self._calls = _spheres(tiling), 0
         self.worker = resources.first.twin()
@@ -144,6 +144,8 @@ class Projection:
             wider = gated(reach_m + _SPARE_GATE * np.ptp(reach_m) * np.array([[-1], [1]]))
             renewed = tuple(replace(each, pulses=np.zeros(_MOST_ROWS, PULSE)) for each in wider)
             self._work, self._prepared = replace(self._work, bands=renewed), None
+        if not self._work.wide and comes_too_near(acquisition, self._work.tiling, self._precision):
+            self._work, self._prepared = replace(self._work, wide=True), None
         self._acquisition, self._foreseen = acquisition, bands
 
 

@@ -127,7 +127,8 @@ class Recording:
             )
             source.decode(range(len(source)), range(source.shape[1]), echoes)
             block = as_components(echoes)[..., : source.components]
-        is_sound = self._samples.stage(block) < _LARGEST_SAMPLE or self._is_finite(block, pulses)
+        is_staged = self._samples.takes(block) and self._samples.stage(block) < _LARGEST_SAMPLE
+        is_sound = is_staged or self._is_finite(block, pulses)
         if columns:
             self._check_track(pulses, columns)
         # What else an acquisition checks of a later block is its speed against the beam, and its times against turns.
@@ -137,8 +138,8 @@ class Recording:
             if not is_sound and not zero_invalid:
                 refuse_invalid(source, trial._acquisition)
             self.calibration = trial.calibration
-        if not is_sound:
-            self._samples.stage(np.where(np.isfinite(block).all(axis=-1, keepdims=True), block, 0))
+        if not is_staged:
+            self._samples.stage(block if is_sound else np.where(np.isfinite(block).all(-1, keepdims=True), block, 0))
         self._samples.stop += len(block)
         if not self.count and "times_s" in columns:
             self._first_s = columns["times_s"][0]
@@ -169,6 +170,9 @@ class Recording:
         if len(shape) == 1 + bool(self.array) and 0 not in shape and not isinstance(samples, Samples):
             samples, shape = (samples if is_on_gpu(samples) else np.asarray(samples))[None], (1, *shape)
         source = as_samples(samples)
+        # No radar takes two samples a pulse, so these are the I and Q of a single one.
+        if source.is_real and source.shape[1] == 2 and not isinstance(samples, Samples):
+            source, shape = as_samples(samples[None] if is_on_gpu(samples) else np.asarray(samples)[None]), (1, *shape)
         if not len(source) or (not isinstance(samples, Samples) and len(source) != shape[0] * self.channels):
             raise InputError(f"A block must be one or more pulses as {wanted}, but its shape is {list(shape)}.")
         if self.count and (form := (source.shape[1], source.is_real, source.on_gpu)) != self._form:
@@ -208,7 +212,7 @@ class Recording:
         return Echoes(source, self._waveform(pulses), track, beam, calibration=self.calibration, **self._parts)
 
     def feed(self, gpu: Device | None) -> None:
-        """Keep the samples where this GPU fetches them fastest. Their number must be bounded."""
+        """Keep the samples where this GPU fetches them fastest."""
         self._samples.reader = gpu
 
     def forget(self, samples_before: int, navigation_before: int) -> None:

@@ -17,6 +17,8 @@ from sarfocus._host.memory import aligned_empty
 
 # One image being formed, one on its way to a viewer, and one on show.
 _MOST_ROOMS = 3
+# A backlog of pulses must not take the memory of the whole machine out of the system's hands.
+_MOST_LOCKED_BYTES = 1 << 31
 
 
 class Room:
@@ -25,7 +27,7 @@ class Room:
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any], device: Device | None) -> None:
         self.memory, self.device = aligned_empty(shape, dtype), device
         self._lent: weakref.ref[NDArray[Any]] | None = None
-        if device:
+        if device and self.memory.nbytes <= _MOST_LOCKED_BYTES:
             (locks := ExitStack()).enter_context(device.page_locked(self.memory))
             weakref.finalize(self, locks.close)
 

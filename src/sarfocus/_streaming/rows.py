@@ -22,6 +22,10 @@ class Rows:
         self._space_for(block)[...] = block
         self.stop += len(block)
 
+    def takes(self, block: Array) -> bool:
+        """Whether the block fits the type of the rows so far, so that staging it changes nothing."""
+        return bool(self.stop and np.can_cast(block.dtype, self._memory.dtype))
+
     def stage(self, block: Array) -> float:
         """Copy rows to the end, where they count once `stop` is moved past them. Gives Σx² of floats, or else 0."""
         space, energies = self._space_for(block), list[float]()
@@ -39,7 +43,7 @@ class Rows:
         held, memory = self[range(self.first, self.stop)] if self.stop else block[:0], self._memory
         dtype, count = np.result_type(held.dtype, block.dtype), len(held) + len(block)
         lacks_lock = self.reader and self._room and not self._room.device
-        suits = self.stop and memory.dtype == dtype and not lacks_lock
+        suits = self.takes(block) and not lacks_lock
         if not suits or self.stop - self._origin + len(block) > len(memory):
             if not suits or not 2 * count <= len(memory) <= 8 * count:
                 shape = 5 * count // 2, *block.shape[1:]

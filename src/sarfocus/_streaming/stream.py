@@ -119,7 +119,7 @@ class Stream:
     ) -> None:
         """Take the next pulses, as `Echoes` takes them, with a row of any of `MeasuredTrack`'s tables for each.
 
-        They are copied. A block that raises `InputError` is left out whole, and the stream goes on as before it.
+        They are copied. A block that raises `InputError` is left out whole, unless the error says that it is kept.
         """
         with self._working():
             if self._is_closed:
@@ -135,7 +135,10 @@ class Stream:
                     recording.clear()
                     raise
             if self._frames:
-                self._frames.advance()
+                try:
+                    self._frames.advance()
+                except InputError as error:
+                    raise InputError(f"The block is kept, but the pulses so far cannot be focused: {error}") from error
 
     def image(self) -> Image:
         """The image of the pulses so far, or of the last `aperture`. Its pixels are its own, and never change."""
@@ -164,6 +167,8 @@ class Stream:
         """End the recording. A strip gives the rows that are left, if any."""
         with self._working():
             rest = self._strip.rows(is_last=True) if self._strip and not self._is_closed else None
+            if self._frames:
+                self._frames.close()
             self._is_closed = True
             return rest
 

@@ -9,6 +9,7 @@ import numpy as np
 from sarfocus._algorithms.distances import pulse_azimuths_m
 from sarfocus._algorithms.doppler.turning import reach_m
 from sarfocus._algorithms.grids.request import requested_grid
+from sarfocus._devices.protocol import Device
 from sarfocus._model.acquisition import Acquisition
 from sarfocus._model.errors import InputError, pattern_of, warn
 from sarfocus._model.grids import RadarGrid, spacing
@@ -162,10 +163,9 @@ class Strip:
             self._planned = None
             self._planned = form, plan(echoes, grid=grid, terrain=self._terrain, **self._options)
         planned = self._planned[1]
-        gpu = next((each.device for each in planned._run.runner.workers if not each.is_host), None)
-        self._recording.feed(gpu)
-        out = None if self._recording.on_gpu else self._rooms.take(grid.shape, planned._dtype, gpu)
+        out = None if self._recording.on_gpu else self._rooms.take(grid.shape, planned._dtype, _gpu_of(planned))
         image = planned(echoes.samples, out=out)
+        self._recording.feed(_gpu_of(planned))
         assert image.provenance is not None
         made = replace(image.provenance, acquisition=acquisition) if is_even else image.provenance
         return Image(image.pixels, replace(image.grid, azimuth=azimuths_m), _provenance=made)
@@ -184,3 +184,9 @@ class Strip:
                 "strip, and start another on the new course."
             )
             self._recording.note((), [doubt])
+
+
+def _gpu_of(planned: Plan) -> Device | None:
+    return next(
+        (each.device for each in planned._run.runner.workers if not (each.is_host or each.origin.retired)), None
+    )

@@ -53,8 +53,7 @@ def backprojection(
         window=window if over_beam else Window(),
         bistatic=acquisition.receiver_m is not None,
         sweeps=bool(acquisition.waveform._dechirp_hz_per_s),
-        wide=_offset_turns(probes, tiling) > MOST_TURNS[precision]
-        or (precision == Precision.HIGH and _is_entered(tiling)),
+        wide=_offset_turns(probes, tiling) > MOST_TURNS[precision] or comes_too_near(acquisition, tiling, precision),
         precision=precision,
         by_column=phasors(-2 * grid._own_range_m / acquisition.wavelength_m),
     )
@@ -86,9 +85,11 @@ def _tile_shape(probes: GeometryProbes, grid: Grid) -> tuple[int, int]:
     return min(TILE_SHAPES, key=badness)
 
 
-def _is_entered(tiling: Tiling) -> bool:
-    """Whether an antenna may come among a tile's pixels, where a range is the root of a small difference."""
-    centres_m, places_m = tiling.records["centre_m"], np.concatenate(antennas_m(tiling.acquisition))
+def comes_too_near(acquisition: Acquisition, tiling: Tiling, precision: Precision) -> bool:
+    """For float32 offsets. Among a tile's pixels, a range is the root of a small difference, which leaves −77 dB."""
+    if precision != Precision.HIGH:
+        return False
+    centres_m, places_m = tiling.records["centre_m"], np.concatenate(antennas_m(acquisition))
     gaps_m = np.linalg.norm(places_m - np.clip(places_m, centres_m.min(axis=0), centres_m.max(axis=0)), axis=1)
     return bool(gaps_m.min() < 2 * tiling.records["radius_m"].max())
 

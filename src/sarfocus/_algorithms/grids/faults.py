@@ -38,6 +38,7 @@ def grid_faults(probes: GeometryProbes, grid: Grid, real_samples: bool) -> list[
 
 
 UNSEEN = "The beam does not seem to pass over the grid, so the image will be empty. Check the grid and the squint."
+FINER = "Give a smaller step. With none, focus chooses one."
 _NO_APERTURE = (
     "Each pixel seems to be seen by one pulse at most, so nothing is focused along the track. Check the spacing of the "
     "pulses, which is in metres, and the beam's width_deg."
@@ -109,7 +110,7 @@ def _coarse(probes: GeometryProbes, grid: Grid) -> list[str]:
         coarse[-2:] &= np.array([spacing(axis) for axis in grid.axes[-2:]]) > _SLACK * finest_m
     return [
         f"The grid's step in {name}, {spacing(axis):.3g}{unit}, is coarser than the resolution, "
-        f"{spacing(axis) / width:.3g}{unit}, so a point between pixels can be missed. Give a smaller step, or none."
+        f"{spacing(axis) / width:.3g}{unit}, so a point between pixels can be missed. {FINER}"
         for name, axis, unit, width, is_coarse in zip(
             grid.axis_names, grid.axes, grid._unit_symbols, widths, coarse, strict=True
         )

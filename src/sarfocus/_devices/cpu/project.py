@@ -153,10 +153,12 @@ def see(tile: Any, varied: bool, layout: Any, pulse: Any, count: int, scratch: A
     if not seen:
         return False, False, False, 0.0, 0.0
     antennas, path_m, moves = 1 + layout.bistatic, 0.0, layout.sweeps and pulse.lead_s != 0
+    # A tile of one pixel has no radius, and beside an antenna the series' factors would overflow.
+    radius_m = max(tile.radius_m, 1e-9)
     for antenna in range(antennas):
         towards = sight(tile, pulse.receiver_m if antenna else pulse.transmitter_m)
         path_m += towards[3]
-        _add_differences(planes, count, towards, layout.series_radii, tile.radius_m, antenna > 0)
+        _add_differences(planes, count, towards, layout.series_radii, radius_m, antenna > 0)
         if moves:
             velocity = pulse.receiver_m_per_s if antenna else pulse.transmitter_m_per_s
             for lane in range(0, count, WIDTH):

@@ -143,16 +143,16 @@ def _sort_if_scattered(tile: Any, first: Any, last: Any, count: int, scratch: An
 
 @inlined
 def deliver(tile: Any, layout: Any, count: int, scratch: Any, image: Any) -> None:
-    """Add the sums to the image. One that is not finite spoils the tile's first pixel too, where it is looked for."""
+    """Add the sums to the image. A pixel that is not finite spoils the tile's first too, where it is looked for."""
     sums, bits, spoiled = scratch.sums, layout.column_bits, False
     top, left, rows, columns = tile.row, tile.column, tile.rows, tile.columns
     for lane in range(count):
         row, column = scratch.order[lane] >> bits, scratch.order[lane] & ((1 << bits) - 1)
         if row < rows and column < columns:
             real, imaginary, factor = sums[REAL + lane], sums[IMAGINARY + lane], layout.by_column[left + column]
-            spoiled |= not np.isfinite(complex(real, imaginary))
             # Numba's own product of complex numbers takes half a second to compile.
             real, imaginary = complex_product(real, imaginary, factor.real, factor.imag)
             image[top + row, left + column] += complex(real, imaginary)
+            spoiled |= not np.isfinite(image[top + row, left + column])
     if spoiled:
         image[top, left] = np.nan

@@ -16,7 +16,7 @@ __global__ void __launch_bounds__(256)
         if (row >= tile.rows || column >= tile.columns) continue;
         Complex<Real> sum = {0, 0};
         for (int64 slice = 0; slice < slices; ++slice) sum = sum + sums[(slice * count + first + blockIdx.x) * TILE_PIXELS + place];
-        image[row * pitch + column] = sum * by_column[tile.column + column];
+        image[row * pitch + column] = sum = sum * by_column[tile.column + column];
         spoiler += 0 * sum.real + 0 * sum.imaginary;
     }
     // A pixel that is not finite spoils the tile's first too, where it is looked for.

@@ -19,17 +19,16 @@ _PAGES_A_SHARE = 1 << 13
 
 @contextmanager
 def page_locked(array: NDArray[Any], gpu: Any) -> Iterator[None]:
-    """`array` is contiguous, and what it holds is lost. If the system refuses, blocks are staged instead."""
+    """`array` is contiguous, and what it holds is lost. If that fails, even with the card, it stays as it is."""
     address, locked = array.ctypes.data, False
-    with gpu:
+    with suppress(_runtime.CUDARuntimeError), gpu:
         if file_mapping(array) is None and _runtime.pointerGetAttributes(address).type == _UNREGISTERED:
             # Left to the driver, fresh pages would be brought in by one thread.
             pages = array.reshape(-1).view("u1")[:: mmap.PAGESIZE]
             shares = cut(range(len(pages)), _PAGES_A_SHARE)
             spread(lambda _, some: pages[some.start : some.stop].fill(0), shares, core_count())
-            with suppress(_runtime.CUDARuntimeError):
-                _runtime.hostRegister(address, array.nbytes, _FOR_EVERY_GPU)
-                locked = True
+            _runtime.hostRegister(address, array.nbytes, _FOR_EVERY_GPU)
+            locked = True
     try:
         yield
     finally:

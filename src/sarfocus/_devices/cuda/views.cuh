@@ -121,7 +121,9 @@ __device__ inline void see(const Tile &tile, const Table &table, int64 number, i
         sights[leg] = tile.centre - pulse.antenna[leg];
         lengths[leg] = sqrt(dot(sights[leg], sights[leg]));
         range += share * lengths[leg];
-        if (kind < NEAR && lengths[leg] <= far * tile.radius) kind = lengths[leg] > midway * tile.radius ? MIDWAY : NEAR;
+        // A tile of one pixel has no radius, and beside an antenna the series' factors would overflow.
+        const double radius = fmax(tile.radius, 1e-9);
+        if (kind < NEAR && lengths[leg] <= far * radius) kind = lengths[leg] > midway * radius ? MIDWAY : NEAR;
     }
     const double entries_a_metre = pulse.samples_per_m * table.per_sample, length = table.length();
     double position = range * entries_a_metre - table.first * table.per_sample - 0.5;
