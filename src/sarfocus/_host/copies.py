@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from sarfocus._host.threads import core_count, cut, spread
 
-_SMALLEST_PIECE_BYTES, _MOST_THREADS = 1 << 21, 16
+_SMALLEST_PIECE_BYTES, _MOST_THREADS = 1 << 20, 16
 
 
 def in_threads(work: Callable[[slice], object], count: int, total_bytes: int) -> None:

@@ -118,7 +118,9 @@ class CudaTiles:
 
     def renew_pulses(self, count: int) -> None:
         with self._gpu:
-            self._pulses = [uploaded(band.pulses[:count]) for band in self._work.bands]
+            bands = self._work.bands
+            records = uploaded(np.stack([band.pulses[:count].view(np.uint8) for band in bands]))
+            self._pulses = list(records.reshape(len(bands), -1))
             # The tiles' order by range only speeds the sum, so it need follow the antenna only now and then.
             self._renewals += 1
             for sums in self._sums * (self._renewals % _RENEWALS_AN_ORDER == 0):
