@@ -23,7 +23,7 @@ class _Pace(NamedTuple):
 
 # The core is a 2 GHz Xeon's, and the GPU an H100.
 _PASSES = _Pace((2.0, 4.0), (1 / 600, 1 / 300))
-_EXACT = _Pace((3.0, 7.5), (1 / 500, 1 / 75))
+_EXACT = _Pace((3.0, 7.5), (1 / 500, 1 / 130))
 _FACTORISED = _Pace((3.0, 7.5), (1 / 150, 1 / 25))
 _DISK_BYTES_A_SECOND, _DECODING_NS = 1.5e9, 5.0
 _WORTH_SAYING_S = 60.0
