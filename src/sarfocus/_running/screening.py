@@ -62,7 +62,8 @@ class Screening:
         # The caller's stream may still be writing the samples, also in page-locked memory.
         if (samples.on_gpu or self._screen.device == "cuda") and (cupy := sys.modules.get("cupy")):
             cupy.cuda.get_current_stream().synchronize()
-        if not self._goes_beside(samples):
+        # A glance at a file lets go of the pages that a run would be using.
+        if self._was_faulty or not all(is_array(each) and file_mapping(each) is None for each in samples.parts):
             (screened := self(samples)).announce()
             return run(screened.samples, progress), screened
         results = list[Result]()
@@ -82,10 +83,6 @@ class Screening:
                 wait([signs])
         (screened := self(samples, signs.result())).announce()
         return results[0] if results and screened.samples is samples else run(screened.samples, progress), screened
-
-    def _goes_beside(self, samples: Samples) -> bool:
-        """A glance at a file lets go of the pages that a run would be using."""
-        return not self._was_faulty and all(is_array(each) and file_mapping(each) is None for each in samples.parts)
 
     def _stream_beside(self, samples: Samples) -> Any:
         """For samples on a GPU, a stream that goes ahead of the run."""

@@ -37,7 +37,6 @@ _MOST_ROWS, _GROUPS_AN_AXIS = 2048, 3
 _CALLS_A_PROBE = 16
 # On either side of the gate, as a share of its length.
 _SPARE_GATE = 0.15
-_FEWEST_SAMPLES_BESIDE = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +62,6 @@ class _BlockScreening(Screening):
             return screened
         gap = "Some pulses hold only zeros, or were set to zero, and add nothing. Check that the radar is recording."
         return replace(screened, warnings=tuple(gap if each == ALL_ZERO else each for each in screened.warnings))
-
-    def _goes_beside(self, samples: Samples) -> bool:
-        """The run of a small block is mostly Python, which a second thread would only hold up."""
-        return len(samples) * samples.shape[1] >= _FEWEST_SAMPLES_BESIDE and super()._goes_beside(samples)
 
 
 class Projection:
