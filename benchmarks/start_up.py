@@ -51,7 +51,7 @@ def run(quick: bool) -> None:
             times_s[f"sarfocus {job}, with no kernel compiled yet"] = time.perf_counter() - started
             times_s[f"sarfocus {job}, again"] = timed(command)
     print_table(
-        "Start-up, on 2048 × 512 samples (target: Gotcha within 8 times the imports, and again within 2)",
+        "Start-up, on 2048 × 512 samples",
         ("command", "ms", "times the imports"),
         [(command, in_ms(time_s), f"{time_s / floor_s:.2f}") for command, time_s in times_s.items()],
     )
