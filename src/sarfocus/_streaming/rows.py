@@ -19,7 +19,7 @@ class Rows:
         self._room: Room | None = None
 
     def append(self, block: Array) -> None:
-        self._space_for(block)[...] = block
+        self.stage(block)
         self.stop += len(block)
 
     def takes(self, block: Array) -> bool:
