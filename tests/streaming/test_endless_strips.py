@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from test_live_images import noise, random_blocks
+from rail_streams import noise, random_blocks
 from truth import C, compressed_echoes, error_db, half_paths
 
 import sarfocus

@@ -1,40 +1,18 @@
 """Streams on a grid, against the direct sum of the pulses that each frame should hold."""
 
-import logging
 import tracemalloc
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 import pytest
 from earth.satellites import Satellite, describe
+from rail_streams import GRID, HZ, ON_RAIL, POINTS, RAIL, STEPPED, noise, on_circle, random_blocks, swaying
 from truth import error_db, fmcw_sum, half_paths, in_beam, stepped_sum
 
 import sarfocus
-from sarfocus import Beam, GroundGrid, InputError, RailTrack, Stream
+from sarfocus import Beam, GroundGrid, InputError, Stream
 
 pytestmark = pytest.mark.filterwarnings("ignore::sarfocus.AccuracyWarning")
-
-HZ = 10e9 + 20e6 * np.arange(32)
-STEPPED, RAIL = sarfocus.Stepped(start_hz=10e9, step_hz=20e6), RailTrack(spacing_m=0.007)
-GRID = GroundGrid(x=np.linspace(0, 1, 5), y=np.linspace(3, 4, 4))
-POINTS = np.stack([*np.meshgrid(GRID.x, GRID.y), np.zeros((4, 5))], axis=-1)
-ON_RAIL = np.outer(np.arange(400), [0.007, 0, 0])
-
-
-def noise(*shape):
-    return np.random.default_rng(1).standard_normal((*shape, 2), np.float32).view(np.complex64)[..., 0]
-
-
-def random_blocks(count, most, seed=0):
-    ends = np.cumsum(np.random.default_rng(seed).integers(1, most + 1, count))
-    return [slice(*each) for each in pairwise([0, *ends[ends < count].tolist(), count])]
-
-
-def on_circle(pulses):
-    """It moves through many times the grid's span of range."""
-    angles = 0.02 * np.asarray(pulses)
-    return np.stack([9 * np.cos(angles), 9 * np.sin(angles), 2 + 0 * angles], axis=-1)
 
 
 @pytest.mark.parametrize(("aperture", "most"), [(None, 40), (None, 2), (50, 30), (50, 2), (7, 20)])
@@ -75,18 +53,6 @@ def test_a_first_frame_that_is_whole_is_not_projected_again(monkeypatch):
         live.add(block)
         live.image()
     assert sum(counts) == 160
-
-
-def test_a_spike_in_the_track_is_bridged_and_a_steered_beam_needs_its_bursts():
-    places, samples = ON_RAIL[:60] + np.outer(np.arange(60) == 30, [0, 0.5, 0]), noise(60, 32)
-    (live := Stream(STEPPED, sarfocus.MeasuredTrack(positions_m=places), grid=GRID)).add(samples)
-    assert error_db(live.image().pixels, stepped_sum(samples, HZ, half_paths(POINTS, ON_RAIL[:60]))) < -60
-    assert "pulse 30" in live.image().provenance.corrections[0]
-    (live := Stream(STEPPED, grid=GRID)).add(samples, places)
-    assert any("pulse 30 lies 0.5 m off" in each for each in live.image().provenance.warnings)
-    beam, track = Beam(width_deg=9, steering_deg_per_s=-1), sarfocus.StraightTrack(speed_m_per_s=1, prf_hz=200)
-    with pytest.raises(InputError, match="burst_pulses"):
-        Stream(STEPPED, track, beam, GRID).add(samples)
 
 
 def test_a_frame_is_not_changed_by_later_ones_or_by_the_callers_buffer():
@@ -158,50 +124,6 @@ def test_a_mean_background_is_that_of_the_pulses_in_the_frame():
     assert error_db(live.image().pixels, truth) < -60
 
 
-@pytest.mark.parametrize(
-    ("bad", "cause"),
-    [
-        ({"samples": noise(4, 31)}, "31 complex samples"),
-        ({"samples": noise(4, 32).real}, "32 real"),
-        ({"samples": noise(4, 3, 32)}, r"\[4, 3, 32\]"),
-        ({"samples": noise(0, 32)}, "one or more"),
-        ({"samples": noise(4, 32) * np.array([1, 1, np.nan, 1])[:, None]}, "pulse 12, sample 0"),
-        ({"samples": noise(4, 32) * np.array([1, 1e37, 1, 1])[:, None]}, "Pulse 11 holds a sample of"),
-        ({"samples": [[1j] * 32, [1j] * 31]}, "differ in length"),
-        ({"times_s": [10, 12, 11, 13]}, "must rise"),
-        ({"positions_m": None}, "needs positions_m"),
-        ({"positions_m": on_circle(range(3))}, "shape"),
-        ({"positions_m": np.full((4, 3), np.inf)}, "finite"),
-        ({"times_s": None}, "every block"),
-        ({"times_s": np.arange(9, 13)}, "pulse 10 is no later"),
-    ],
-)
-def test_a_bad_block_is_refused_by_name_and_leaves_the_stream_sound(bad, cause):
-    samples, places, live = noise(14, 32), on_circle(range(14)), Stream(STEPPED, grid=GRID)
-    live.add(samples[:10], places[:10], np.arange(10))
-    good = {"samples": samples[10:], "positions_m": places[10:], "times_s": np.arange(10, 14)}
-    with pytest.raises(InputError, match=cause):
-        live.add(**good | bad)
-    live.add(**good)
-    assert error_db(live.image().pixels, stepped_sum(samples, HZ, half_paths(POINTS, places))) < -60
-
-
-def test_what_cannot_be_foreseen_is_refused():
-    for options, cause in (({"x": (0, 1), "y": (3, 4)}, "step"), ({"angle": "0:9:1", "range": "3:4:1"}, "centre_m")):
-        with pytest.raises(InputError, match=cause):
-            (live := Stream(STEPPED, RAIL, **options)).add(noise(4, 32))
-        assert live.pulses == 0
-
-
-def test_each_notice_is_given_once(caplog):
-    live = Stream(STEPPED, RAIL, grid=GRID, aperture=20, background="mean")
-    with caplog.at_level(logging.INFO, "sarfocus"):
-        for block in np.split(noise(60, 32), 6):
-            live.add(block)
-            live.image()
-    assert [each.startswith("Device") for each in caplog.messages].count(True) == 1
-
-
 def test_samples_on_a_gpu_give_frames_there(cupy):
     samples, live = noise(40, 32), Stream(STEPPED, RAIL, grid=GRID, aperture=25)
     for block in random_blocks(40, 9):
@@ -259,10 +181,6 @@ def test_small_blocks_on_a_known_track_share_their_records(monkeypatch):
     assert len(made) == 3
 
 
-def swaying(count):
-    return ON_RAIL[:count] + np.outer(0.03 * np.cos(np.linspace(-2 * np.pi, 2 * np.pi, count)), [0, 1, 0])
-
-
 def test_the_beam_of_an_array_points_from_the_line_of_its_whole_track(monkeypatch):
     monkeypatch.setattr("sarfocus._streaming.frames._FORESEEN_ROWS", 1)
     array = sarfocus.AntennaArray(transmitters_m=[0, 0, 0], receivers_m=[[0, 0, 0], [0, 0, 0]])
@@ -272,21 +190,6 @@ def test_the_beam_of_an_array_points_from_the_line_of_its_whole_track(monkeypatc
         live.add(samples[block])
     beam = in_beam(POINTS, places, [1, 0, 0], *np.sin(np.radians([-5.5, 5.5])))
     assert error_db(live.image().pixels, stepped_sum(samples.sum(axis=1), HZ, half_paths(POINTS, places), beam)) < -55
-
-
-@pytest.mark.parametrize("width_deg", [None, 11])
-def test_a_beam_that_must_follow_the_course_says_so(width_deg):
-    (live := Stream(STEPPED, None, Beam(width_deg=width_deg), GRID)).add(noise(150, 32), swaying(150))
-    assert any("turns as the platform sways" in each for each in live.image().provenance.corrections) == bool(width_deg)
-
-
-def test_a_block_of_zeros_is_a_gap_and_no_image_of_zeros():
-    live = Stream(STEPPED, RAIL, grid=GRID)
-    for block in (noise(70, 32), np.zeros((70, 32), np.complex64)):
-        live.add(block)
-    assert [each for each in live.image().provenance.warnings if "zero" in each] == [
-        "Some pulses hold only zeros, or were set to zero, and add nothing. Check that the radar is recording."
-    ]
 
 
 @pytest.mark.parametrize("drift_hz", [None, [[0, -300], [0.3, 300]]])
@@ -300,16 +203,6 @@ def test_an_orbit_takes_times_that_it_covers_and_its_beam_may_drift(tmp_path, dr
             live.add(echoes.samples[block], times_s=times_s[block] + 1e4)
         live.add(echoes.samples[block], times_s=times_s[block])
     assert error_db(live.image().pixels, whole.pixels) < -55
-
-
-def test_a_fault_in_a_later_block_is_mended_and_named_by_its_own_pulse():
-    samples, live = noise(200, 32), Stream(STEPPED, RAIL, grid=GRID)
-    samples[150] = 0
-    for block in np.split(samples, 2):
-        live.add(block)
-    whole = sarfocus.focus(sarfocus.Echoes(samples, STEPPED, RAIL), grid=GRID, algorithm="backprojection")
-    assert error_db(live.image().pixels, whole.pixels) < -60
-    assert any("150" in each for each in live.image().provenance.corrections)
 
 
 @pytest.mark.parametrize("kind", ["real", "complex", "stepped"])
@@ -355,30 +248,6 @@ def test_an_array_may_have_a_delay_for_each_pulse_or_channel(rows):
         Stream(waveform, RAIL, grid=GRID, array=array)
 
 
-def test_a_wrong_or_failing_device_raises_what_it_does_in_focus(monkeypatch):
-    from sarfocus._devices.choice import open_device
-
-    with pytest.raises(InputError, match="devices must be"):
-        Stream(STEPPED, RAIL, grid=GRID, devices=0).add(noise(100, 32))
-
-    def fail(*given):
-        raise MemoryError
-
-    monkeypatch.setattr(type(open_device("cpu")), "prepare_tiles", fail)
-    with pytest.raises(MemoryError):
-        Stream(STEPPED, RAIL, grid=GRID, devices="cpu").add(noise(100, 32))
-
-
-def test_one_pulse_of_i_and_q_needs_no_axis_of_pulses():
-    live, parts = Stream(STEPPED, RAIL, grid=GRID), (99 * noise(10, 64).real).astype(np.int16).reshape(10, 32, 2)
-    for block in (parts[0], parts[1:9], parts[9]):
-        live.add(block)
-    with pytest.raises(InputError, match="NaN"):
-        live.add(np.full((2, 32), np.nan, complex))
-    assert live._recording.samples(range(10, 10)).parts[0].dtype == np.float32
-    assert error_db(live.image().pixels, stepped_sum(parts @ [1, 1j], HZ, half_paths(POINTS, ON_RAIL[:10]))) < -55
-
-
 def test_high_precision_holds_when_the_antenna_drives_into_the_grid(device):
     grid, hz = GroundGrid(x=(axis := np.linspace(-0.5, 0.5, 17)), y=axis), 2e9 + 6e7 * np.arange(32)
     live = Stream(sarfocus.Stepped(start_hz=2e9, step_hz=6e7), grid=grid, precision="high", devices=device)
@@ -390,12 +259,3 @@ def test_high_precision_holds_when_the_antenna_drives_into_the_grid(device):
     points = np.stack([*np.meshgrid(axis, axis), np.zeros((17, 17))], axis=-1)
     assert were_wide == [False, True]
     assert error_db(pixels, stepped_sum(samples, hz, half_paths(points, places))) < -85
-
-
-def test_an_error_says_whether_its_block_was_kept():
-    live, pulses = Stream(STEPPED, None, Beam(width_deg=30, doppler_centroid_hz=30), GRID), np.arange(192)
-    there_and_back = np.outer(128 - abs(pulses - 127.5), [0.007, 0, 0])
-    live.add(noise(128, 32), there_and_back[:128], pulses[:128] / 100)
-    with pytest.raises(InputError, match="block is kept"):
-        live.add(noise(64, 32), there_and_back[128:], pulses[128:] / 100)
-    assert live.pulses == 192
